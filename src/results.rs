@@ -1,0 +1,263 @@
+//! What a run found, as plain data. Comparisons and reports start from this alone.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+use crate::metrics::{Metric, Metrics};
+
+/// A name that many rows repeat.
+pub type Name = Arc<str>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Results {
+    pub setup: Setup,
+    /// One per unit and policy, ordered by suite, unit and policy.
+    pub units: Vec<UnitRow>,
+    /// One per function and policy, for each unit that both that policy and the baseline measured,
+    /// ordered by suite, unit, policy and function.
+    pub functions: Vec<FunctionRow>,
+    /// The code of the changed functions that are most worth reading.
+    pub diffs: Vec<Diff>,
+    /// Empty unless the experiment asks for compile time.
+    pub timings: Vec<Timing>,
+}
+
+/// What was run, and on what.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub name: String,
+    pub description: String,
+    pub spillbench_version: String,
+    /// Whether changed code went through the machine verifier.
+    pub verified: bool,
+    /// The first is the baseline.
+    pub policies: Vec<PolicySetup>,
+    pub suites: Vec<SuiteSetup>,
+    pub limits: Vec<Limit>,
+    /// Why cells are empty.
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PolicySetup {
+    pub name: Name,
+    pub flags: Vec<String>,
+    pub patches: Vec<PatchSetup>,
+    /// The llc that ran, and what it says of its version.
+    pub llc: String,
+    pub llvm_version: String,
+    pub expect_broken: bool,
+    /// The totals of the `STATISTIC` counters that its patches add.
+    pub counters: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PatchSetup {
+    pub name: String,
+    pub hash: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SuiteSetup {
+    pub name: Name,
+    /// What the suite is, such as a dataset's reason for being there.
+    pub description: String,
+    /// Third-party code that it compiles, each with its version and licence.
+    pub sources: Vec<String>,
+    pub flags: Vec<String>,
+}
+
+/// The most that a policy may worsen a metric on a target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limit {
+    pub metric: Metric,
+    /// Of the target's total, or of its geomean for `weighted_instructions`.
+    pub max_percent_worse: Option<f64>,
+    pub max_functions_worse: Option<u64>,
+    /// Empty for every target.
+    #[serde(default)]
+    pub targets: Vec<String>,
+}
+
+/// Metrics that are unknown for some functions under a policy, and the reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub policy: Name,
+    pub metrics: Vec<Metric>,
+    pub reason: String,
+    pub functions: u64,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    Ok,
+    Skipped,
+    Error,
+    Crash,
+    Timeout,
+    OutOfMemory,
+    Verifier,
+    WrongResult,
+    /// Measured, but the verifier ran past its own time limit.
+    Unverified,
+}
+
+impl Status {
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Ok | Self::Skipped | Self::Unverified)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnitRow {
+    pub suite: Name,
+    pub unit: Name,
+    /// That of its first function; a few lit units mix several.
+    pub target: Name,
+    pub policy: Name,
+    pub status: Status,
+    /// One line: the cause of a failure or a skip, or a remark on a success.
+    pub message: String,
+    /// Whether the output differs from the baseline's. This is all that is known of a unit that
+    /// runs part of the pipeline, which has no function rows.
+    pub changed: bool,
+    /// A lit test whose checks pass on the baseline and fail under this policy.
+    pub checks_broken: bool,
+    /// For a failure or broken checks: what the tool printed, and a shell line that repeats it.
+    pub log: String,
+    pub command: String,
+}
+
+/// How a function's code compares with the baseline's.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Change {
+    Same,
+    /// Only registers or labels differ.
+    Renamed,
+    /// The same instructions, apart from their registers, in another order.
+    Reordered,
+    Changed,
+    /// Only the policy has the function.
+    Added,
+    /// Only the baseline has the function. The row's metrics are empty.
+    Removed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionRow {
+    pub suite: Name,
+    pub unit: Name,
+    pub target: Name,
+    /// The symbol, not demangled. It is unique within the unit.
+    pub function: Name,
+    pub policy: Name,
+    pub change: Change,
+    pub metrics: Metrics,
+}
+
+/// One function under the baseline and under a policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diff {
+    pub suite: Name,
+    pub unit: Name,
+    pub function: Name,
+    pub policy: Name,
+    pub before: Listing,
+    pub after: Listing,
+    /// Shell lines that print the two compiles.
+    pub before_command: String,
+    pub after_command: String,
+    /// Present for each policy's worst regressions.
+    pub explanation: Option<Explanation>,
+}
+
+/// A function's assembly, without comments and with its labels numbered in order of use.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub loop_depth: u32,
+    /// Runs per entry of the function.
+    pub frequency: Option<f64>,
+    /// Labels, which end in a colon, instructions and data.
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub text: String,
+    /// From llc's comments: a guide for the reader, not the count in the metrics.
+    pub mark: Option<Mark>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    Spill,
+    Reload,
+}
+
+/// The first pass after which a function differs between two compiles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub pass: String,
+    /// The function after that pass, under the baseline and under the policy.
+    pub before: String,
+    pub after: String,
+}
+
+/// One plain compile, timed. Within a repeat, a unit's policies run back to back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timing {
+    pub suite: Name,
+    pub unit: Name,
+    pub policy: Name,
+    pub repeat: u32,
+    /// The size that a generated input was made at.
+    pub size: Option<u64>,
+    pub cpu_seconds: f64,
+    pub peak_memory_bytes: u64,
+    /// Instructions that llc retired, where the machine counts them.
+    pub cpu_instructions: Option<u64>,
+    /// CPU time in each pass that the experiment names and this compile ran.
+    pub pass_seconds: BTreeMap<String, f64>,
+}
