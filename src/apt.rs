@@ -90,6 +90,8 @@ pub struct SourcePackage {
     pub version: String,
     /// Upstream's tarball.
     pub original: PathBuf,
+    /// Debian's own tarball, with its patches.
+    pub debian: Option<PathBuf>,
 }
 
 /// Downloads a source package into `folder`: the given version, or else the one that the host's release offers.
@@ -114,6 +116,7 @@ pub fn download_source(
     Ok(SourcePackage {
         version: version.ok_or_else(|| lacks("version"))?.to_owned(),
         original: find(r"\.orig\.tar\.\w+$").ok_or_else(|| lacks("upstream tarball"))?,
+        debian: find(r"\.debian\.tar\.\w+$"),
     })
 }
 

@@ -49,6 +49,18 @@ impl Install {
         })
     }
 
+    pub fn require(&self, name: &str) -> Result<Invocation> {
+        self.program(name).ok_or_else(|| {
+            Error::toolchain(format!("there is no {name} in {}", self.bin.display()))
+                .help("build it, or set `llvm` under [toolchain] to an LLVM that has it")
+        })
+    }
+
+    /// The installed headers, or in a build tree the generated ones.
+    pub fn headers(&self) -> PathBuf {
+        self.bin.with_file_name("include")
+    }
+
     /// The `llvm` folder that a build tree was configured from.
     pub fn configured_source(&self) -> Option<PathBuf> {
         let settings = fs::read_to_string(self.bin.parent()?.join("CMakeCache.txt")).ok()?;

@@ -1,16 +1,33 @@
 //! Finding, fetching and patching LLVM.
 
+mod affected;
+mod cmake;
+mod counters;
+mod diff;
 mod identity;
 mod install;
+mod kit;
+mod objects;
 mod packaged;
+mod patch;
+mod pedigree;
+mod product;
+mod relink;
+mod stage;
+mod tree;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use itertools::Itertools;
+
 use self::identity::Probe;
 use self::install::Install;
+use self::kit::Kit;
 use self::packaged::{Packaged, Part};
+use self::patch::Patch;
+use self::product::Product;
 use crate::Context;
 use crate::digest::Digest;
 use crate::error::{Error, IoResultExt, Result};
@@ -88,8 +105,30 @@ impl<'a> Toolchain<'a> {
         self.compiler(self.program("llc")?)
     }
 
-    pub fn patched(&self, _build: &Build) -> Result<Compiler> {
-        todo!()
+    /// The stock llc with patches. The program needs no special environment.
+    pub fn patched(&self, build: &Build) -> Result<Compiler> {
+        let cache = &self.context.cache;
+        let patches: Vec<_> = build.patches.iter().map(|path| Patch::read(path)).try_collect()?;
+        // A malformed patch should not have to wait for a download.
+        patches.iter().try_for_each(|patch| patch.files().map(drop))?;
+        let stock = self.stock()?;
+        let source = self.own_source()?.map(PathBuf::into_os_string);
+        let texts = patches.iter().map(|patch| &patch.text).collect_vec();
+        let base = (relink::RECIPE, stock.llc.identity, source);
+        let key = Digest::of(&(base, texts, &build.backends, build.assertions));
+        let built = Product::get(cache, "llc", key, |folder| {
+            relink::relink(&self.kit(&stock)?, build, &patches, &folder.join("llc"))
+        })?;
+        let idle = built.facts.idle_patches.iter().map(|&index| &patches[index].name);
+        let idle = idle.map(|name| format!("{name} changes no code in the back ends in use"));
+        idle.chain(built.facts.warnings).for_each(|warning| self.context.progress.note(&warning));
+        let invocation = Invocation::new(built.folder.join("llc"));
+        Ok(Compiler {
+            llc: Tool { invocation, identity: Digest::of(&built.files) },
+            assembler: stock.assembler.filter(|_| built.facts.keeps_encodings),
+            counters: built.facts.counters,
+            ..stock
+        })
     }
 
     /// A user's own llc.
@@ -103,8 +142,7 @@ impl<'a> Toolchain<'a> {
 
     /// Debian's llc of any version that the host's repositories offer.
     pub fn fetched_llc(&self, major: u32) -> Result<Compiler> {
-        let install = Packaged::fetch(self.context, major)?.install();
-        self.compiler(install.program("llc").ok_or_else(|| missing("llc", &install))?)
+        self.compiler(Packaged::fetch(self.context, major)?.install().require("llc")?)
     }
 
     fn compiler(&self, llc: Invocation) -> Result<Compiler> {
@@ -121,9 +159,57 @@ impl<'a> Toolchain<'a> {
         Ok(Compiler { llc: probe.into_tool(cache)?, assembler, version, major, counters: vec![] })
     }
 
+    /// What it takes to relink `stock`.
+    fn kit(&self, stock: &Compiler) -> Result<Kit<'a>> {
+        let chosen = self.named()?.or_else(|| self.installed().cloned());
+        let source = self.own_source()?;
+        if let (Some(install), Some(source)) = (&chosen, &source) {
+            pedigree::check(install, &stock.version, source)?;
+            // Not the named LLVM's own clang, which may be a slow debug build.
+            let programs = [self.default_program("clang++")?, self.default_program("ld.lld")?];
+            return Kit::new(self.context, install, source, programs);
+        }
+        if let Some(install) = chosen {
+            self.check_is_packaged(&install, stock)?;
+        }
+        let packaged = Packaged::fetch(self.context, stock.major)?;
+        packaged.add(Part::Development)?;
+        let install = packaged.install();
+        let source = match source {
+            Some(source) => pedigree::check(&install, &stock.version, &source).map(|()| source)?,
+            None => packaged.source()?,
+        };
+        Kit::new(
+            self.context,
+            &install,
+            &source,
+            [install.require("clang++")?, install.require("ld.lld")?],
+        )
+    }
+
+    /// Debian's source and libraries can stand in for those of an LLVM that is the same build.
+    fn check_is_packaged(&self, install: &Install, stock: &Compiler) -> Result<()> {
+        let bin = install.bin.display();
+        let error = Error::toolchain(format!("patches need the source of the LLVM in {bin}"))
+            .help("set `source` under [toolchain] to the llvm-project that it was built from");
+        if !install.bin.ends_with(format!("lib/llvm-{}/bin", stock.major)) {
+            return Err(error);
+        }
+        let fetched = self.fetched_llc(stock.major)?.llc;
+        if fetched.identity != stock.llc.identity {
+            let bin = fetched.invocation.program.with_file_name("");
+            return Err(error.help(format!("or set `llvm` to {}", bin.display())));
+        }
+        Ok(())
+    }
+
     fn program(&self, name: &str) -> Result<Invocation> {
         let found = self.named()?.and_then(|named| named.program(name));
-        if let Some(program) = found.or_else(|| self.installed()?.program(name)) {
+        found.map_or_else(|| self.default_program(name), Ok)
+    }
+
+    fn default_program(&self, name: &str) -> Result<Invocation> {
+        if let Some(program) = self.installed().and_then(|install| install.program(name)) {
             return Ok(program);
         }
         let packaged = self.packaged()?;
@@ -132,8 +218,7 @@ impl<'a> Toolchain<'a> {
         } else if name.contains("lld") {
             packaged.add(Part::Lld)?;
         }
-        let install = packaged.install();
-        install.program(name).ok_or_else(|| missing(name, &install))
+        packaged.install().require(name)
     }
 
     fn named(&self) -> Result<Option<Install>> {
@@ -162,9 +247,4 @@ impl<'a> Toolchain<'a> {
                 .help("set `source` to a checkout of llvm-project")
         })
     }
-}
-
-fn missing(name: &str, install: &Install) -> Error {
-    Error::toolchain(format!("there is no {name} in {}", install.bin.display()))
-        .help("set `llvm` under [toolchain] to an LLVM that has it")
 }

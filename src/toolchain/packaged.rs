@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::install::Install;
-use crate::error::{IoResultExt, Result};
+use super::patch::Patch;
+use super::tree::{FOLDERS, SIPHASH, Tree, join};
+use crate::error::{Error, IoResultExt, Result};
 use crate::process::Invocation;
-use crate::{Context, apt};
+use crate::{Context, apt, text};
 
 /// What can be added to llc and the other `llvm-*` programs.
 #[derive(Clone, Copy, strum::Display)]
@@ -17,6 +19,8 @@ use crate::{Context, apt};
 pub enum Part {
     Clang,
     Lld,
+    /// All that it takes to compile and link against LLVM.
+    Development,
 }
 
 pub struct Packaged<'a> {
@@ -49,16 +53,25 @@ impl<'a> Packaged<'a> {
 
     pub fn add(&self, part: Part) -> Result<()> {
         self.context.cache.folder(&format!("{}/{part}", self.name), |_| {
-            let alone: &[&str] = match part {
-                Part::Clang => &["clang-#", "libclang-cpp#", "libclang-common-#-dev"],
-                Part::Lld => &["lld-#"],
+            let clang = ["clang-#", "libclang-cpp#", "libclang-common-#-dev"];
+            let (alone, with_dependencies): (&[_], &[_]) = match part {
+                Part::Clang => (&clang, &[]),
+                Part::Lld => (&["lld-#"], &[]),
+                // Among clang's dependencies are the C and C++ runtimes that LLVM was built with.
+                Part::Development => {
+                    (&["llvm-#-dev", "lld-#"], &["clang-#", "zlib1g-dev", "libzstd-dev"])
+                }
             };
-            let version = self.version()?;
-            let pin =
-                |name: &&str| format!("{}={version}", name.replace('#', &self.major.to_string()));
-            let alone = alone.iter().map(pin).collect_vec();
-            let alone = alone.iter().map(String::as_str).collect_vec();
-            apt::unpack(self.context, &alone, &[], &self.root).map_err(|e| self.if_outdated(e))
+            let pinned = format!("={}", self.version()?);
+            let pin = |name: &&str| match name.contains('#') {
+                true => name.replace('#', &self.major.to_string()) + &pinned,
+                false => name.to_string(),
+            };
+            let lists = [alone, with_dependencies].map(|list| list.iter().map(pin).collect_vec());
+            let [alone, with_dependencies] =
+                lists.each_ref().map(|list| list.iter().map(String::as_str).collect_vec());
+            apt::unpack(self.context, &alone, &with_dependencies, &self.root)
+                .map_err(|error| self.if_outdated(error))
         })?;
         Ok(())
     }
@@ -66,27 +79,41 @@ impl<'a> Packaged<'a> {
     /// A folder with `llvm/test/CodeGen`.
     pub fn tests(&self) -> Result<PathBuf> {
         self.context.cache.folder(&format!("{}/tests", self.name), |folder| {
-            self.extract_source(&["llvm/test/CodeGen"], folder)
+            self.extract_source("tests", &["llvm/test/CodeGen".into()], folder).map(drop)
         })
     }
 
-    fn extract_source(&self, members: &[&str], folder: &Path) -> Result<()> {
+    /// The `llvm` folder that the libraries were built from, which has Debian's own patches.
+    pub fn source(&self) -> Result<PathBuf> {
+        let folder = self.context.cache.folder(&format!("{}/source", self.name), |folder| {
+            let members = FOLDERS.iter().chain(&[SIPHASH]).map(|member| join("llvm", member));
+            let download = self.extract_source("source", &members.collect_vec(), folder)?;
+            let debian = self.context.cache.scratch()?;
+            untar(&download.join("debian.tar"), debian.path()).output()?;
+            apply_series(&debian.path().join("patches"), &folder.join("llvm"))
+        })?;
+        Ok(folder.join("llvm"))
+    }
+
+    /// Returns the folder of the download.
+    fn extract_source(&self, what: &str, members: &[String], folder: &Path) -> Result<PathBuf> {
         let download = self.context.cache.folder(&format!("{}/download", self.name), |folder| {
             let package = format!("llvm-toolchain-{}", self.major);
             let source =
                 apt::download_source(self.context, &package, Some(&self.version()?), folder)
                     .map_err(|error| self.if_outdated(error))?;
-            fs::rename(source.original, folder.join("upstream.tar")).cannot("write", folder)
+            let debian = source.debian.map(|file| (file, "debian.tar"));
+            let mut files = debian.into_iter().chain([(source.original, "upstream.tar")]);
+            files
+                .try_for_each(|(file, name)| fs::rename(file, folder.join(name)))
+                .cannot("write", folder)
         })?;
-        self.context.progress.note(&format!("Unpacking LLVM's source: {}", members.join(", ")));
-        Invocation::new("tar")
-            .args(["--extract", "--no-same-owner", "--strip-components=1", "--file"])
-            .arg(download.join("upstream.tar"))
+        self.context.progress.note(&format!("Unpacking LLVM's {what}"));
+        untar(&download.join("upstream.tar"), folder)
             .args(["--wildcards", "--no-wildcards-match-slash"])
             .args(members.iter().map(|member| format!("*/{member}")))
-            .in_folder(folder)
             .output()?;
-        Ok(())
+        Ok(download)
     }
 
     fn prefix(&self) -> PathBuf {
@@ -98,7 +125,7 @@ impl<'a> Packaged<'a> {
     }
 
     /// Every part must be of the version that was fetched first, which Debian may have withdrawn.
-    fn if_outdated(&self, error: crate::Error) -> crate::Error {
+    fn if_outdated(&self, error: Error) -> Error {
         let folder = self.context.cache.root().join(&self.name);
         error.help(format!("if the version is no longer offered, delete {}", folder.display()))
     }
@@ -114,4 +141,35 @@ impl<'a> Packaged<'a> {
         }
         Ok(())
     }
+}
+
+fn untar(archive: &Path, folder: &Path) -> Invocation {
+    let flags = ["--extract", "--no-same-owner", "--strip-components=1", "--file"];
+    Invocation::new("tar").args(flags).arg(archive).in_folder(folder)
+}
+
+/// Debian's patches change code generation, so a file rebuilt without them would not be stock.
+fn apply_series(patches: &Path, llvm: &Path) -> Result<()> {
+    let mut tree = Tree::open(llvm);
+    let series = text::read(&patches.join("series"))?;
+    let names = series.lines().filter_map(|line| line.split_whitespace().next());
+    for name in names.filter(|name| !name.starts_with('#')) {
+        let patch = Patch::read(&patches.join(name))?;
+        if FOLDERS.iter().any(|folder| patch.text.contains(&format!("/llvm/{folder}/"))) {
+            patch
+                .apply(&mut tree)
+                .map_err(|error| Error::toolchain(error).within("Debian's patches"))?;
+        }
+    }
+    for (path, text) in tree.edits() {
+        let file = llvm.join(path);
+        match text {
+            Some(text) => {
+                fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::write(&file, text))
+            }
+            None => fs::remove_file(&file),
+        }
+        .cannot("write", &file)?;
+    }
+    Ok(())
 }

@@ -32,7 +32,8 @@ pub fn tool(name: &str) -> Command {
 /// An llc with every shipped patch that hides behind an option.
 pub fn patched_llc() -> &'static Path {
     static LLC: LazyLock<PathBuf> = LazyLock::new(|| {
-        let names = ["hoist-remat", "sink-into-loops", "regalloc-hints", "live-ins", "subreg-remat"];
+        let names =
+            ["hoist-remat", "sink-into-loops", "regalloc-hints", "live-ins", "subreg-remat"];
         let build = Build {
             patches: names.map(|name| repo(&format!("experiments/patches/{name}.patch"))).into(),
             backends: ["ARM", "AMDGPU"].map(String::from).into(),

@@ -1,0 +1,45 @@
+/* LLVM does not install its private config.h. This is what CMake writes on Linux with glibc. */
+#pragma once
+#include "llvm/Config/llvm-config.h"
+
+#define BACKTRACE_HEADER <execinfo.h>
+#define BUG_REPORT_URL "https://github.com/llvm/llvm-project/issues/"
+#define LLVM_ENABLE_CRASH_DUMPS 0
+#define LLVM_WINDOWS_PREFER_FORWARD_SLASH 0
+#define PACKAGE_NAME "LLVM"
+#define PACKAGE_VERSION LLVM_VERSION_STRING
+
+#define ENABLE_BACKTRACES 1
+#define ENABLE_CRASH_OVERRIDES 1
+#define HAVE_BACKTRACE 1
+#define HAVE_BUILTIN_THREAD_POINTER 1
+#define HAVE_DECL_FE_ALL_EXCEPT 1
+#define HAVE_DECL_FE_INEXACT 1
+#define HAVE_DLOPEN 1
+#define HAVE_FUTIMENS 1
+#define HAVE_FUTIMES 1
+#define HAVE_GETAUXVAL 1
+#define HAVE_GETPAGESIZE 1
+#define HAVE_GETRUSAGE 1
+#define HAVE_ISATTY 1
+#define HAVE_LIBPTHREAD 1
+#define HAVE_MALLINFO 1
+#define HAVE_POSIX_SPAWN 1
+#define HAVE_PREAD 1
+#define HAVE_PTHREAD_GETNAME_NP 1
+#define HAVE_PTHREAD_H 1
+#define HAVE_PTHREAD_MUTEX_LOCK 1
+#define HAVE_PTHREAD_RWLOCK_INIT 1
+#define HAVE_PTHREAD_SETNAME_NP 1
+#define HAVE_SBRK 1
+#define HAVE_SETENV 1
+#define HAVE_SIGALTSTACK 1
+#define HAVE_STRERROR_R 1
+#define HAVE_STRUCT_STAT_ST_MTIM_TV_NSEC 1
+#define HAVE_SYSCONF 1
+#define HAVE_SYS_IOCTL_H 1
+#define HAVE_SYS_MMAN_H 1
+#define HAVE_UNISTD_H 1
+#define HAVE__UNWIND_BACKTRACE 1
+#define LLVM_VERSION_PRINTER_SHOW_BUILD_CONFIG 1
+#define LLVM_VERSION_PRINTER_SHOW_HOST_TARGET_INFO 1
