@@ -134,3 +134,93 @@ fn locate(written: &str, tree: &Tree) -> Result<Option<String>, (String, &'stati
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = "lib/CodeGen/Sink.cpp";
+    const HUNK: &str = "@@ -7,2 +7,2 @@ void f() {\n one\n-two\n+three\n";
+
+    fn patched(text: &str) -> Result<Tree> {
+        let mut tree = Tree::default();
+        tree.edit(FILE, Some("one\ntwo\n".into()));
+        tree.edit("lib/CodeGen/CMakeLists.txt", Some("one\ntwo\n".into()));
+        let patch = Patch { name: "my.patch".into(), text: text::decode(text.as_bytes()) };
+        patch.apply(&mut tree).map(|_| tree)
+    }
+
+    fn unified(old: &str, new: &str) -> String {
+        format!("--- {old}\n+++ {new}\n{HUNK}")
+    }
+
+    fn git(path: &str) -> String {
+        let (old, new) = (format!("a/{path}"), format!("b/{path}"));
+        format!("diff --git {old} {new}\nindex 1..2 100644\n{}", unified(&old, &new))
+    }
+
+    #[test]
+    fn every_flavour_of_diff_makes_the_same_edit() {
+        let plain = git("llvm/lib/CodeGen/Sink.cpp");
+        let mail = |diff: &str| {
+            format!(
+                "From 0 Mon\nSubject: x\n\n- a list\n--- a rule\n---\n f | 2 +-\n\n{diff}-- \n2.39\n\n"
+            )
+        };
+        let first = plain.replace("+three", "+interim");
+        let others =
+            ["llvm/test/a.ll", "llvm/docs/a.md", "clang/lib/CodeGen/Sink.cpp", "README.md"];
+        for text in [
+            plain.clone(),
+            format!("\u{feff}{}", plain.replace('\n', "\r\n")),
+            plain.trim_end().to_owned(),
+            mail(&plain),
+            mail(&first) + &mail(&plain.replace("-two", "-interim")),
+            others.map(git).join("") + &plain,
+            git("utils/bazel/llvm-project-overlay/llvm/include/llvm/Config/config.h") + &plain,
+            git(FILE),
+            git("Sink.cpp"),
+            unified("Sink.cpp.orig\t2026-01-01 10:00", "Sink.cpp\t2026-01-02 10:00"),
+            unified("../old/lib/CodeGen/Sink.cpp", "./lib/CodeGen/Sink.cpp"),
+            unified("/tmp/Sink.cpp", "/home/test/my llvm/llvm/lib/CodeGen/Sink.cpp"),
+        ] {
+            let tree = patched(&text).unwrap_or_else(|error| panic!("{text}\n{error}"));
+            assert_eq!(tree.text(FILE).unwrap(), "one\nthree\n", "{text}");
+            assert_eq!(tree.files().count(), 2, "{text}");
+        }
+    }
+
+    #[test]
+    fn files_can_be_created_moved_and_deleted() {
+        let created = "--- /dev/null\n+++ b/llvm/lib/New.h\n@@ -0,0 +1 @@\n+new\n";
+        let moved =
+            format!("diff --git a/{FILE} b/lib/Moved.cpp\nrename from {FILE}\nrename to x\n");
+        let tree = patched(&(moved + "diff --git a/lib/New.h b/lib/New.h\n" + created)).unwrap();
+        assert_eq!(tree.text("lib/New.h").unwrap(), "new\n");
+        assert_eq!(tree.text("lib/Moved.cpp").unwrap(), "one\ntwo\n");
+        assert!(!tree.has(FILE));
+        let deleted = format!("--- a/{FILE}\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-one\n-two\n");
+        assert!(!patched(&deleted).unwrap().has(FILE));
+    }
+
+    #[test]
+    fn a_refusal_names_the_patch_its_line_and_the_cause() {
+        for (text, message) in [
+            ("hello".to_owned(), "my.patch holds no unified diff"),
+            (git("llvm/lib/../../../x.cpp"), "my.patch:3: b/llvm/lib/../../../x.cpp is outside"),
+            (unified("x", "/usr/include/stdio.h"), "my.patch:1: /usr/include/stdio.h is outside"),
+            (git("llvm/lib/Absent.cpp"), "my.patch:3: there is no llvm/lib/Absent.cpp"),
+            (git("Absent.cpp"), "cannot tell which file"),
+            (unified("/dev/null", FILE), "already exists"),
+            (git("llvm/utils/TableGen/A.cpp"), "TableGen itself"),
+            (git(FILE).replace("-two", "-2"), "my.patch:5: llvm/lib/CodeGen/Sink.cpp: this hunk"),
+            (
+                git("lib/CodeGen/CMakeLists.txt").replace("three", "add_definitions(-DX)"),
+                "full build",
+            ),
+        ] {
+            let error = patched(&text).err().unwrap().to_string();
+            assert!(error.contains(message) && error.contains("help: "), "{error}");
+        }
+    }
+}
