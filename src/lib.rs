@@ -2,11 +2,13 @@
 
 pub mod apt;
 pub mod cache;
+pub mod clang;
 pub mod compare;
 pub mod context;
 pub mod dataset;
 pub mod digest;
 pub mod error;
+mod file_memo;
 pub mod metrics;
 pub mod process;
 pub mod report;
