@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::time::Duration;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -9,10 +10,9 @@ use regex::bytes::Regex;
 
 use super::cmake::{Project, Rule};
 use super::kit::{Kit, Libraries};
-use super::objects::Unit;
-use super::stage::Stage;
+use super::objects::{Job, Unit};
+use super::stage::{Stage, estimate};
 use super::tree::{Includes, Tree, folder_of, join, name_of};
-use crate::digest::Digest;
 use crate::error::{IoResultExt, Result};
 use crate::text::{self, count};
 
@@ -20,6 +20,8 @@ use crate::text::{self, count};
 pub const DRIVER: &str = "llc";
 /// For an estimate, the object size of a file that no library holds.
 const TYPICAL_OBJECT_BYTES: u64 = 100_000;
+/// A wait that deserves an early warning.
+const LONG: Duration = Duration::from_secs(60);
 
 /// A source tree, with how its back ends' tables are generated.
 pub struct Sources {
@@ -54,8 +56,13 @@ impl Sources {
         let project = Project::read(&tree)?;
         let rules = project.rules.iter().filter(|rule| rule.output.starts_with("lib/"));
         let rules = rules.cloned().collect_vec();
-        let outputs = rules.iter().flat_map(Rule::outputs);
-        let generated = outputs.map(|output| (output, headers.to_vec())).collect();
+        // A table includes the parts that it is split into.
+        let generated = (rules.iter().map(Rule::outputs))
+            .flat_map(|parts| {
+                let included = [headers, &parts].concat();
+                parts.into_iter().map(move |part| (part, included.clone()))
+            })
+            .collect();
         Ok(Self { tree, project, rules, generated })
     }
 
@@ -117,13 +124,13 @@ fn headers_that_tables_include(kit: &Kit) -> Result<Vec<String>> {
     Ok(headers.unique().collect())
 }
 
-/// Those of `units` whose code differs between the two trees, each with a digest of its input.
+/// Those of `units` whose code differs between the two trees, staged in `stage`.
 pub fn affected(
     kit: &Kit,
     [stock, patched]: [&Sources; 2],
     stage: &mut Stage,
     units: &[Unit],
-) -> Result<Vec<(Unit, Digest)>> {
+) -> Result<Vec<Job>> {
     let mut stock_stage = stock.stage(kit)?;
     let reached = stage.includes.closure(units.iter().map(|unit| unit.path.as_str()))?;
     let used =
@@ -141,29 +148,28 @@ pub fn affected(
     let (edited, includers): (Vec<_>, Vec<_>) = (units.iter())
         .filter(|unit| reached_by_change.contains(&unit.path))
         .partition(|unit| patched.tree.edits().contains_key(&unit.path));
-    let mut affected =
-        edited.iter().copied().cloned().zip(stage.add(&paths(&edited))?).collect_vec();
+    let mut affected = Job::stage(stage, &edited)?;
     if includers.is_empty() {
         return Ok(affected);
     }
 
     // Most files that include a changed table see none of the change, and preprocessing is cheap.
-    let inputs =
-        stock_stage.add(&paths(&includers))?.into_iter().zip(stage.add(&paths(&includers))?);
-    let title = format!("Checking {} that the patch reaches", count(includers.len(), "file"));
-    let step = kit.context.progress.step(&title, includers.len() as u64);
-    let folders = [stock_stage.folder(), stage.folder()];
-    let compare = |(unit, (before, after)): (&&Unit, (Digest, Digest))| {
-        let before = unit.preprocessed(kit, &folders[0], before)?;
-        let after = unit.preprocessed(kit, &folders[1], after)?;
+    let files = count(includers.len(), "file");
+    let at_most = estimate(&includers.iter().map(|unit| unit.seconds()).collect_vec());
+    if at_most.0 > LONG {
+        let note =
+            format!("The patches reach {files}; if all change, compiling takes about {at_most}");
+        kit.context.progress.note(&note);
+    }
+    let (before, after) =
+        (Job::stage(&mut stock_stage, &includers)?, Job::stage(stage, &includers)?);
+    let step = kit.context.progress.step(&format!("Checking {files}"), includers.len() as u64);
+    let compare = |(before, after): (Job, Job)| {
+        let (before, after) = (before.preprocessed(kit)?, after.preprocessed(kit)?);
         step.advance(1);
-        Ok((before != after).then(|| ((*unit).clone(), after)))
+        Ok((before.input.digest != after.input.digest).then_some(after))
     };
-    let compared = includers.par_iter().zip(inputs.collect_vec()).with_max_len(1).map(compare);
+    let compared = before.into_par_iter().zip(after).with_max_len(1).map(compare);
     affected.extend(compared.collect::<Result<Vec<_>>>()?.into_iter().flatten());
     Ok(affected)
-}
-
-pub fn paths<'u>(units: &[&'u Unit]) -> Vec<&'u str> {
-    units.iter().map(|unit| unit.path.as_str()).collect()
 }

@@ -2,24 +2,25 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use indicatif::HumanDuration;
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::counters;
 use super::kit::Kit;
 use super::product::Product;
-use super::tree::{SIPHASH, name_of};
+use super::stage::{Input, Stage, estimate};
+use super::tree::{SIPHASH, join, name_of};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
-use crate::process::{Invocation, Limits};
-use crate::text::count;
+use crate::process::Limits;
+use crate::text;
 
-/// With the next, a line fitted to compile times on one core of a 2021 server.
+/// With the next, a rough guide to the time that a file takes to compile.
 const SECONDS_PER_FILE: u64 = 4;
-const OBJECT_BYTES_PER_SECOND: u64 = 40_000;
+const BYTES_PER_SECOND: u64 = 40_000;
+/// The rest of a larger object is tables, which compile quickly.
+const MOST_CODE_BYTES: u64 = 400_000;
 
 /// A source file of llc.
 #[derive(Clone, Debug)]
@@ -38,30 +39,21 @@ pub struct Unit {
 /// An object file, and the class for whose sake its assertions stayed off, if any.
 pub type Object = Product<Option<String>>;
 
+/// A unit whose files are staged.
+pub struct Job {
+    pub unit: Unit,
+    pub input: Input,
+    stage: PathBuf,
+}
+
 impl Unit {
-    /// A digest of the text that the compiler sees. `input` is that of the staged files.
-    pub fn preprocessed(&self, kit: &Kit, stage: &Path, input: Digest) -> Result<Digest> {
-        kit.context.cache.remember("builds/preprocessed", self.key(kit, input), || {
-            let command = self.command(kit, stage).args(["-E", "-P", "-fminimize-whitespace"]);
-            Ok(Digest::of_bytes(&self.run(command)?))
-        })
-    }
-
-    pub fn object_in(&self, product: &Object) -> PathBuf {
-        product.folder.join(self.object_name())
-    }
-
-    fn object_name(&self) -> String {
+    pub fn object_name(&self) -> String {
         format!("{}.o", name_of(&self.path))
     }
 
-    fn seconds(&self) -> u64 {
-        (SECONDS_PER_FILE + self.object_bytes / OBJECT_BYTES_PER_SECOND)
-            * (1 + u64::from(self.assertions))
-    }
-
-    fn key(&self, kit: &Kit, input: Digest) -> Digest {
-        Digest::of(&(kit.clang.identity, &kit.flags, kit.sysroot.is_some(), self.flags(kit), input))
+    pub fn seconds(&self) -> u64 {
+        let seconds = SECONDS_PER_FILE + self.object_bytes.min(MOST_CODE_BYTES) / BYTES_PER_SECOND;
+        if self.assertions { 2 * seconds } else { seconds }
     }
 
     fn flags(&self, kit: &Kit) -> Vec<String> {
@@ -78,42 +70,77 @@ impl Unit {
             .chain(search.map(|folder| format!("-I{folder}")))
             .collect()
     }
+}
 
-    fn command(&self, kit: &Kit, stage: &Path) -> Invocation {
-        kit.compiler().args(self.flags(kit)).in_folder(stage)
+impl Job {
+    pub fn stage(stage: &mut Stage, units: &[&Unit]) -> Result<Vec<Self>> {
+        let inputs = stage.add(&units.iter().map(|unit| unit.path.as_str()).collect_vec())?;
+        let job =
+            |(&unit, input): (&&Unit, _)| Self { unit: unit.clone(), input, stage: stage.folder() };
+        Ok(units.iter().zip(inputs).map(job).collect())
     }
 
-    fn run(&self, command: Invocation) -> Result<Vec<u8>> {
-        let finished = command.run(Limits::default())?;
+    /// The same job, known by the text that the compiler sees instead of by its files.
+    pub fn preprocessed(mut self, kit: &Kit) -> Result<Self> {
+        self.input.digest =
+            kit.context.cache.remember("builds/preprocessed", self.key(kit), || {
+                Ok(Digest::of_bytes(&self.run(
+                    kit,
+                    &["-E", "-P", "-fminimize-whitespace"],
+                    None,
+                )?))
+            })?;
+        Ok(self)
+    }
+
+    fn key(&self, kit: &Kit) -> Digest {
+        let compiler = (kit.clang.identity, &kit.flags, kit.sysroot.is_some());
+        Digest::of(&(compiler, self.unit.flags(kit), self.input.digest))
+    }
+
+    /// Runs clang, to write an object into `out` if that is given, and returns what it printed.
+    fn run(&self, kit: &Kit, flags: &[&str], out: Option<&Path>) -> Result<Vec<u8>> {
+        let path = &self.unit.path;
+        let dependencies = self.stage.join(format!("{path}.d"));
+        let object = out.map(|out| ["-c".into(), "-o".into(), out.join(self.unit.object_name())]);
+        let finished = (kit.compiler().in_folder(&self.stage))
+            .args(self.unit.flags(kit))
+            .args(flags)
+            .args(object.into_iter().flatten())
+            .args(["-MMD", "-MT", path, "-MF"])
+            .arg(&dependencies)
+            .run(Limits::default())?;
         if !finished.succeeded() {
-            let log = counters::as_written(finished.log().trim_end());
-            let (path, fate) = (&self.path, finished.fate);
+            let (log, fate) = (counters::as_written(finished.log().trim_end()), finished.fate);
             return Err(Error::toolchain(format!(
                 "cannot compile llvm/{path}: clang {fate}\n{log}"
             )));
         }
-        Ok(finished.stdout)
+        // A file that our own scan missed is not in the key, so a stale result could be served.
+        let dependencies = text::read(&dependencies)?;
+        let mut read = dependencies.split_whitespace().skip(1).filter(|word| *word != "\\");
+        match read.find(|file| !self.input.files.contains(&join("", file))) {
+            Some(file) => Err(Error::toolchain(format!(
+                "llvm/{path} reads {file}, which no plain #include within LLVM names"
+            ))),
+            None => Ok(finished.stdout),
+        }
     }
 
     /// Some of LLVM's classes gain members with assertions, and the libraries would not know.
     /// A file that uses one is compiled without, and the class is returned.
-    fn compile(&self, kit: &Kit, stage: &Path, out: &Path) -> Result<Option<String>> {
-        let compile = |unit: &Unit| {
-            unit.command(kit, stage).args(["-c", "-o"]).arg(out.join(self.object_name()))
-        };
-        if !self.assertions {
-            return self.run(compile(self)).map(|_| None);
+    fn compile(&self, kit: &Kit, out: &Path) -> Result<Option<String>> {
+        let compile = |flags: &[&str]| self.run(kit, flags, Some(out));
+        if !self.unit.assertions {
+            return compile(&[]).map(|_| None);
         }
-        let release = Unit { assertions: false, ..self.clone() };
         let dump = ["-Xclang", "-fdump-record-layouts", "-Xclang", "-fdump-vtable-layouts"];
-        let expected = layouts(&self.run(compile(&release).args(dump).arg("-O0"))?);
-        let differing = (layouts(&self.run(compile(self).args(dump))?).into_iter())
-            .filter(|(class, layout)| {
-                expected.get(class).is_some_and(|expected| expected != layout)
-            })
+        let expected = layouts(&compile(&[&dump[..], &["-DNDEBUG", "-O0"]].concat())?);
+        let differing = (layouts(&compile(&dump)?).into_iter())
+            .filter(|(class, layout)| expected.get(class).is_some_and(|other| other != layout))
             .min_by_key(|(class, layout)| (layout.len(), class.clone()));
         if differing.is_some() {
-            self.run(compile(&release))?;
+            compile(&["-DNDEBUG"])?;
         }
         Ok(differing.map(|(class, _)| class))
     }
@@ -136,30 +163,26 @@ fn layouts(dump: &[u8]) -> HashMap<String, String> {
         .collect()
 }
 
-/// Compiles each staged unit that is not in the cache, saying first how long that will take.
-pub fn compile_all(kit: &Kit, stage: &Path, units: &[(Unit, Digest)]) -> Result<Vec<Object>> {
+/// Runs each job whose object is not in the cache, saying first how long that will take.
+pub fn compile_all(kit: &Kit, jobs: &[Job]) -> Result<Vec<Object>> {
     let (cache, progress) = (&kit.context.cache, &kit.context.progress);
-    let object = |(unit, input): &(Unit, Digest)| {
-        Object::get(cache, "objects", unit.key(kit, *input), |out| unit.compile(kit, stage, out))
-    };
-    let missing = (units.iter())
-        .filter(|(unit, input)| Object::find(cache, "objects", unit.key(kit, *input)).is_none())
-        .sorted_by_key(|(unit, _)| std::cmp::Reverse(unit.seconds()))
+    let object =
+        |job: &Job| Object::get(cache, "objects", job.key(kit), |out| job.compile(kit, out));
+    let missing = (jobs.iter())
+        .filter(|job| Object::find(cache, "objects", job.key(kit)).is_none())
+        .sorted_by_key(|job| std::cmp::Reverse(job.unit.seconds()))
         .collect_vec();
-    if let Some((slowest, _)) = missing.first() {
-        let work: u64 = missing.iter().map(|(unit, _)| unit.seconds()).sum();
-        let seconds = slowest.seconds().max(work / rayon::current_num_threads() as u64);
+    if !missing.is_empty() {
+        let seconds = missing.iter().map(|job| job.unit.seconds()).collect_vec();
         let files = match missing.len() {
-            ..=4 => missing.iter().map(|(unit, _)| name_of(&unit.path)).sorted().join(", "),
-            many => count(many, "file"),
+            ..=4 => missing.iter().map(|job| name_of(&job.unit.path)).sorted().join(", "),
+            many => text::count(many, "file"),
         };
-        let time = HumanDuration(Duration::from_secs(seconds));
-        progress.note(&format!("Compiling {files} for a patched llc: about {time}"));
-        let step = progress.step("Building llc", work);
-        missing
-            .into_iter()
-            .par_bridge()
-            .try_for_each(|job| object(job).map(|_| step.advance(job.0.seconds())))?;
+        progress
+            .note(&format!("Compiling {files} for a patched llc: about {}", estimate(&seconds)));
+        let step = progress.step("Building llc", seconds.iter().sum());
+        let run = |job: &Job| object(job).map(|_| step.advance(job.unit.seconds()));
+        missing.into_iter().par_bridge().try_for_each(run)?;
     }
-    units.iter().map(object).collect()
+    jobs.iter().map(object).collect()
 }

@@ -51,7 +51,7 @@ fn newer_file(install: &Install, tree: &Tree) -> Option<String> {
         |path: &&str| [".cpp", ".h", ".td", ".def", ".inc"].iter().any(|e| path.ends_with(e));
     let is_newer = |path: &&str| tree.original(path).and_then(modified) > Some(built);
     let newer = tree.files().filter(is_code).filter(is_newer).min()?;
-    Some(format!("{newer} has changed since llc was built"))
+    Some(format!("{newer} has changed since llc was built (if llc does not use it, touch llc)"))
 }
 
 fn other_header(install: &Install, tree: &Tree) -> Option<String> {
@@ -77,5 +77,6 @@ fn other_revision(install: &Install, source: &Path) -> Option<String> {
         .args(super::tree::FOLDERS)
         .in_folder(source);
     let changes = changes.output().ok()?;
-    Some(format!("{} differs from commit {built}", changes.lines().next()?.rsplit('\t').next()?))
+    let changed = changes.lines().find(|line| !line.starts_with("0\t0\t"))?;
+    Some(format!("{} differs from commit {built}", changed.rsplit('\t').next()?))
 }

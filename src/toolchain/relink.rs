@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::affected::{DRIVER, Sources, affected, paths};
+use super::affected::{DRIVER, Sources, affected};
 use super::kit::{Kit, Libraries};
-use super::objects::{self, Unit};
+use super::objects::{self, Job, Unit};
 use super::patch::Patch;
 use super::tree::name_of;
 use super::{Build, counters};
@@ -18,7 +18,7 @@ use crate::process::Limits;
 use crate::text;
 
 /// Part of every patched llc's key. Raise it when the same patches should give another program.
-pub const RECIPE: u32 = 1;
+pub const RECIPE: u32 = 2;
 
 /// Holds `-debug-only`, but only if compiled with assertions.
 const DEBUG_OPTIONS: &str = "lib/Support/Debug.cpp";
@@ -75,7 +75,7 @@ pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result
     }
     let mut stage = patched.stage(kit)?;
     let mut jobs = affected(kit, [&stock, &patched], &mut stage, &units).map_err(blame)?;
-    let rebuilt = jobs.iter().map(|(unit, _)| unit).filter(|unit| !runtime.contains(&&*unit.path));
+    let rebuilt = jobs.iter().map(|job| &job.unit).filter(|unit| !runtime.contains(&&*unit.path));
     let rebuilt = rebuilt.collect_vec();
     let is_above =
         |unit: &&Unit| ABOVE_THE_ASSEMBLER.split(' ').any(|end| unit.library.ends_with(end));
@@ -88,16 +88,14 @@ pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result
     let idle_patches = touched.iter().positions(is_idle).collect();
 
     let is_left =
-        |unit: &&Unit| unit.library == DRIVER && jobs.iter().all(|job| job.0.path != unit.path);
-    let driver = units.iter().filter(is_left).collect_vec();
-    let inputs = stage.add(&paths(&driver))?;
-    jobs.extend(
-        driver.into_iter().map(|unit| Unit { assertions: false, ..unit.clone() }).zip(inputs),
-    );
-    let compiled = objects::compile_all(kit, &stage.folder(), &jobs).map_err(blame)?;
+        |unit: &&Unit| unit.library == DRIVER && jobs.iter().all(|job| job.unit.path != unit.path);
+    let driver =
+        units.iter().filter(is_left).map(|unit| Unit { assertions: false, ..unit.clone() });
+    jobs.extend(Job::stage(&mut stage, &driver.collect_vec().iter().collect_vec())?);
+    let compiled = objects::compile_all(kit, &jobs).map_err(blame)?;
     let (mut files, mut warnings) = (Vec::new(), Vec::new());
-    for ((unit, _), object) in jobs.iter().zip(&compiled) {
-        files.push(unit.object_in(object));
+    for (Job { unit, .. }, object) in jobs.iter().zip(&compiled) {
+        files.push(object.folder.join(unit.object_name()));
         warnings.extend(object.facts.iter().map(|class| {
             format!("assertions stay off in llvm/{}: they change the layout of {class}", unit.path)
         }));

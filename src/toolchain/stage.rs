@@ -1,13 +1,12 @@
-//! A scratch copy of just the files that a job needs.
-//!
-//! A job's cache key covers what was staged for it. So an include that we failed to foresee
-//! stops the build, where a build in the real tree would be cached under too weak a key.
+//! A scratch copy of the files that some jobs need, from edits, sources and TableGen.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use indicatif::HumanDuration;
 use itertools::Itertools;
 use rayon::prelude::*;
 use tempfile::TempDir;
@@ -20,6 +19,15 @@ use crate::digest::Digest;
 use crate::error::{Error, IoResultExt, Result};
 use crate::process::Limits;
 use crate::text::count;
+
+/// Seconds for one table of most back ends, and for one of AMDGPU.
+const SECONDS_PER_TABLE: [u64; 2] = [2, 12];
+
+/// A staged file with all that it includes.
+pub struct Input {
+    pub files: BTreeSet<String>,
+    pub digest: Digest,
+}
 
 pub struct Stage<'a> {
     kit: &'a Kit<'a>,
@@ -47,8 +55,8 @@ impl<'a> Stage<'a> {
         self.scratch.path().join("llvm")
     }
 
-    /// Stages each root with all that it includes, and returns a digest of those files for each.
-    pub fn add(&mut self, roots: &[&str]) -> Result<Vec<Digest>> {
+    /// Stages each root with all that it includes.
+    pub fn add(&mut self, roots: &[&str]) -> Result<Vec<Input>> {
         let closures: Vec<_> =
             roots.iter().map(|root| self.includes.closure([*root])).try_collect()?;
         let needed: BTreeSet<_> =
@@ -70,10 +78,11 @@ impl<'a> Stage<'a> {
                 self.staged.insert(path.clone(), Digest::of_bytes(&bytes));
             }
         }
-        let digest = |closure: &BTreeSet<String>| {
-            Digest::of(&closure.iter().map(|path| (path, self.staged.get(path))).collect_vec())
+        let input = |files: BTreeSet<String>| {
+            let contents = files.iter().map(|path| (path, self.staged.get(path))).collect_vec();
+            Input { digest: Digest::of(&contents), files }
         };
-        Ok(closures.iter().map(digest).collect())
+        Ok(closures.into_iter().map(input).collect())
     }
 
     /// The files that TableGen writes for each rule.
@@ -84,20 +93,29 @@ impl<'a> Stage<'a> {
         let inputs = self.add(&rules.iter().map(|rule| rule.input.as_str()).collect_vec())?;
         let (kit, folder) = (self.kit, self.folder());
         let cache = &kit.context.cache;
-        let keys = rules.iter().zip(inputs).map(|job| Digest::of(&(kit.tablegen.identity, job)));
-        let keys = keys.collect_vec();
-        let is_new = keys.iter().map(|key| Product::<()>::find(cache, "tables", *key).is_none());
-        let is_new = is_new.collect_vec();
-        let new = is_new.iter().filter(|is_new| **is_new).count();
-        let title = format!("Running TableGen for {}", count(new, "table"));
-        let step = (new > 0).then(|| kit.context.progress.step(&title, new as u64));
-        let run = |((rule, key), is_new): ((&&Rule, Digest), bool)| {
+        let key = |(rule, input): (&&Rule, Input)| {
+            Digest::of(&(kit.tablegen.identity, rule, input.digest))
+        };
+        let keys = rules.iter().zip(inputs).map(key).collect_vec();
+        let seconds =
+            |(rule, key): (&&Rule, &Digest)| match Product::<()>::find(cache, "tables", *key) {
+                Some(_) => 0,
+                None => SECONDS_PER_TABLE[usize::from(rule.input.contains("/AMDGPU."))],
+            };
+        let seconds = rules.iter().zip(&keys).map(seconds).collect_vec();
+        let new = seconds.iter().filter(|seconds| **seconds > 0).count();
+        let step = (new > 0).then(|| {
+            let (tables, time) = (count(new, "table"), estimate(&seconds));
+            kit.context.progress.note(&format!("Running TableGen for {tables}: about {time}"));
+            kit.context.progress.step("Generating tables", seconds.iter().sum())
+        });
+        let run = |((rule, key), seconds): ((&&Rule, Digest), u64)| {
             let tables =
                 Product::get(cache, "tables", key, |out| run_tablegen(kit, rule, &folder, out));
-            step.iter().for_each(|step| step.advance(is_new.into()));
+            step.iter().for_each(|step| step.advance(seconds));
             tables
         };
-        rules.par_iter().zip(keys).zip(is_new).with_max_len(1).map(run).collect()
+        rules.par_iter().zip(keys).zip(seconds).with_max_len(1).map(run).collect()
     }
 
     fn make_room(&self, path: &str) -> Result<PathBuf> {
@@ -105,6 +123,12 @@ impl<'a> Stage<'a> {
         fs::create_dir_all(&folder).cannot("create", &folder)?;
         Ok(folder.join(name_of(path)))
     }
+}
+
+/// How long jobs of these lengths take on all our threads.
+pub fn estimate(seconds: &[u64]) -> HumanDuration {
+    let shared = seconds.iter().sum::<u64>() / rayon::current_num_threads() as u64;
+    HumanDuration(Duration::from_secs(seconds.iter().copied().fold(shared, u64::max)))
 }
 
 fn run_tablegen(kit: &Kit, rule: &Rule, stage: &Path, out: &Path) -> Result<()> {
