@@ -104,12 +104,19 @@ impl<'a> Kit<'a> {
             Some(_) => vec!["-static".to_owned()],
             None => vec![format!("-L{folder}"), "-Xlinker".into(), format!("-rpath={folder}")],
         };
+        // A host has these two libraries far more often than their development packages.
+        let system =
+            system.split_whitespace().filter(is_used).map(|name| match (name, &self.sysroot) {
+                ("-lz", None) => "-l:libz.so.1",
+                ("-lzstd", None) => "-l:libzstd.so.1",
+                _ => name,
+            });
         Ok((self.compiler().arg(format!("--ld-path={}", self.lld.display())))
             .args(["-no-pie", "-Wl,--gc-sections,--error-limit=5"])
             .args(runtime)
             .args(objects)
             .args(libraries.linked.iter().map(|(_, library)| &library.path))
-            .args(system.split_whitespace().filter(is_used)))
+            .args(system))
     }
 
     /// With no `backends`, all are linked.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
+use regex::Regex;
 
 use super::diff::{self, Fault, FileDiff, Origin};
 use super::tree::Tree;
@@ -25,7 +26,13 @@ pub struct Patch {
 
 impl Patch {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { name: path.display().to_string(), text: text::read(path)? })
+        Ok(Self::new(path.display().to_string(), &text::read(path)?))
+    }
+
+    fn new(name: String, text: &str) -> Self {
+        // `git diff --color` colours a file too.
+        let colour = Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is valid");
+        Self { name, text: colour.replace_all(text, "").into_owned() }
     }
 
     pub fn files(&self) -> Result<Vec<FileDiff>> {
@@ -146,7 +153,7 @@ mod tests {
         let mut tree = Tree::default();
         tree.edit(FILE, Some("one\ntwo\n".into()));
         tree.edit("lib/CodeGen/CMakeLists.txt", Some("one\ntwo\n".into()));
-        let patch = Patch { name: "my.patch".into(), text: text::decode(text.as_bytes()) };
+        let patch = Patch::new("my.patch".into(), &text::decode(text.as_bytes()));
         patch.apply(&mut tree).map(|_| tree)
     }
 
@@ -174,6 +181,7 @@ mod tests {
             plain.clone(),
             format!("\u{feff}{}", plain.replace('\n', "\r\n")),
             plain.trim_end().to_owned(),
+            plain.replace("+three", "\x1b[32m+\x1b[m\x1b[32mthree\x1b[m"),
             mail(&plain),
             mail(&first) + &mail(&plain.replace("-two", "-interim")),
             others.map(git).join("") + &plain,

@@ -13,7 +13,7 @@ use super::objects::{self, Job, Unit};
 use super::patch::Patch;
 use super::tree::name_of;
 use super::{Build, counters};
-use crate::error::{Error, IoResultExt, Result};
+use crate::error::{Error, ErrorKind, IoResultExt, Result};
 use crate::process::Limits;
 use crate::text;
 
@@ -41,17 +41,7 @@ pub struct Relinked {
 pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result<Relinked> {
     let mut tree = kit.tree.clone();
     let touched: Vec<_> = patches.iter().map(|patch| patch.apply(&mut tree)).try_collect()?;
-    // A compiler's message names files, and the user needs to know whose they are.
-    let blame = |error: Error| {
-        let message = error.to_string();
-        let is_named = |files: &[String]| files.iter().any(|file| message.contains(name_of(file)));
-        let any_named = touched.iter().any(|files| is_named(files));
-        let suspects =
-            patches.iter().zip(&touched).filter(|(_, files)| !any_named || is_named(files));
-        let suspects = suspects.map(|(patch, _)| &patch.name).join(", ");
-        let error = if suspects.is_empty() { error } else { error.within(suspects) };
-        error.help("correct the patch; line numbers are those of the patched files")
-    };
+    let blame = |error| blame(error, patches, &touched);
     let counters = counters::enable(&kit.tree, &mut tree)?;
     let adds_assertions = build.assertions && !kit.has_assertions;
     let is_edited = |path: &str| touched.iter().flatten().any(|file| file == path);
@@ -110,6 +100,19 @@ pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result
         },
     )?;
     Ok(Relinked { counters, keeps_encodings, idle_patches, warnings })
+}
+
+/// A compiler's message names files, and the user needs to know which patches touched them.
+fn blame(error: Error, patches: &[Patch], touched: &[Vec<String>]) -> Error {
+    if error.kind != ErrorKind::Toolchain || patches.is_empty() {
+        return error;
+    }
+    let message = error.to_string();
+    let is_named = |files: &Vec<String>| files.iter().any(|file| message.contains(name_of(file)));
+    let any_named = touched.iter().any(is_named);
+    let suspects = patches.iter().zip(touched).filter(|(_, files)| !any_named || is_named(files));
+    (error.within(suspects.map(|(patch, _)| &patch.name).join(", ")))
+        .help("correct the patch; line numbers are those of the patched files")
 }
 
 fn link(
