@@ -143,7 +143,7 @@ impl<'a> Packaged<'a> {
     }
 }
 
-fn untar(archive: &Path, folder: &Path) -> Invocation {
+pub fn untar(archive: &Path, folder: &Path) -> Invocation {
     let flags = ["--extract", "--no-same-owner", "--strip-components=1", "--file"];
     Invocation::new("tar").args(flags).arg(archive).in_folder(folder)
 }

@@ -3,14 +3,15 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use walkdir::WalkDir;
 
 use super::identity::content_digest;
 use crate::cache::Cache;
 use crate::digest::Digest;
 use crate::error::{IoResultExt, Result};
+use crate::file_memo::digest_of;
 
 const MANIFESTS: &str = "builds/manifests";
 
@@ -25,7 +26,11 @@ impl<T: Serialize + DeserializeOwned> Product<T> {
     pub fn find(cache: &Cache, kind: &str, key: Digest) -> Option<Self> {
         let (files, facts) = cache.load(MANIFESTS, key)?;
         let folder = folder(cache, kind, key);
-        (contents(cache, &folder).ok()? == files).then_some(Self { folder, files, facts })
+        (folder.is_dir() && contents(cache, &folder).ok()? == files).then_some(Self {
+            folder,
+            files,
+            facts,
+        })
     }
 
     /// The product under `key`, which `make` writes into an empty folder if there is none.
@@ -60,10 +65,15 @@ fn folder(cache: &Cache, kind: &str, key: Digest) -> PathBuf {
 }
 
 fn contents(cache: &Cache, folder: &Path) -> Result<Vec<(String, Digest)>> {
-    let files = fs::read_dir(folder).cannot("read", folder)?.flatten();
-    (files.sorted_by_key(|file| file.file_name()))
-        .map(|file| {
-            Ok((file.file_name().display().to_string(), content_digest(cache, &file.path())?))
+    /// A smaller file is read sooner than its digest is looked up.
+    const LARGE_FILE_BYTES: u64 = 1 << 18;
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    (entries.filter_map(|entry| Some((fs::metadata(entry.path()).ok()?, entry.into_path()))))
+        .filter(|(metadata, _)| metadata.is_file())
+        .map(|(metadata, path)| {
+            let small = (metadata.len() < LARGE_FILE_BYTES).then(|| digest_of(&path)).flatten();
+            let digest = small.map_or_else(|| content_digest(cache, &path), Ok)?;
+            Ok((path.strip_prefix(folder).unwrap_or(&path).display().to_string(), digest))
         })
         .collect()
 }
