@@ -77,7 +77,7 @@ pub fn emit_ir(context: &Context, clang: &Tool, job: &Job) -> Result<Result<Path
     let started = SystemTime::now();
     let finished = invocation(clang, job)
         .args(["-v", "-MD", "-MV", "-Xclang", "-sys-header-deps", "-MF"])
-        .args([&rule, Path::new("-o"), &output, Path::new("--"), &job.source])
+        .args([&rule, Path::new("-o"), &output])
         .run(Limits { time: Some(TIME_LIMIT), memory_bytes: None })?;
     let log = finished.log();
     if !finished.succeeded() || !output.exists() {
@@ -85,7 +85,7 @@ pub fn emit_ir(context: &Context, clang: &Tool, job: &Job) -> Result<Result<Path
         if finished.succeeded() {
             log += "no bitcode was written: check the file's extension and the flags\n";
         }
-        let command = invocation(clang, job).args(["-o", "out.bc", "--"]).arg(&job.source);
+        let command = invocation(clang, job).args(["-o", "out.bc"]);
         return Ok(Err(Failure { fate: finished.fate, log, command: command.to_string() }));
     }
     let bitcode = fs::read(&output).cannot("read", &output)?;
@@ -120,15 +120,18 @@ fn invocation(clang: &Tool, job: &Job) -> Invocation {
         || job.flags.iter().any(|flag| flag == "hip" || flag == "-xhip");
     // The default identifier hashes the file's absolute path into the names of symbols.
     let hip = ["--cuda-device-only", "--no-gpu-bundle-output", "-cuid=0"];
+    // After `--`, clang would not see that the input is OpenCL, and would link no builtins.
+    let looks_like_flag = job.source.to_string_lossy().starts_with(['-', '@']);
     (clang.invocation.clone().in_folder(&job.folder))
         .arg("-O2")
         .args(hip.into_iter().filter(|_| is_hip))
         .args(&job.flags)
         .args(["-c", "-emit-llvm", "-Qunused-arguments", "-fno-crash-diagnostics"])
+        .arg(Path::new(if looks_like_flag { "." } else { "" }).join(&job.source))
 }
 
 fn key(clang: &Tool, job: &Job) -> Result<Digest> {
     let folder = std::path::absolute(&job.folder).cannot("find", &job.folder)?;
-    let command = invocation(clang, job).in_folder(folder).arg(&job.source).to_string();
-    Ok(Digest::of(&(clang.identity, command, ENVIRONMENT.map(env::var_os))))
+    let arguments = invocation(clang, job).args;
+    Ok(Digest::of(&(clang.identity, folder.as_os_str(), arguments, ENVIRONMENT.map(env::var_os))))
 }
