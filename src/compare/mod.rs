@@ -1,1 +1,160 @@
-//! Totals, intervals and verdicts.
+//! Compares each policy with the baseline, and gives it a verdict. See `docs/verdicts.md`.
+
+pub mod figures;
+mod finding;
+mod limits;
+mod measure;
+mod notable;
+mod outcome;
+mod pairs;
+mod sentence;
+mod statistic;
+mod sums;
+mod timing;
+mod verdict;
+
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::finding::Scope;
+pub use self::finding::{Finding, Reach};
+pub use self::measure::Measure;
+pub use self::notable::{effect, notable, worst_regressions};
+pub use self::outcome::Outcome;
+use self::outcome::Trial;
+pub use self::pairs::Pair;
+pub use self::sentence::WATCHED;
+pub use self::statistic::{Interval, Statistic};
+pub use self::sums::ROUNDING;
+pub use self::timing::{Cost, CostFinding};
+pub use self::verdict::Verdict;
+use crate::error::{Error, Result};
+use crate::results::{Name, PolicySetup, Results};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Comparison {
+    /// In the experiment's order, so the baseline is first.
+    pub policies: Vec<PolicyFinding>,
+    /// One per row of `Results::units`.
+    pub outcomes: Vec<Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PolicyFinding {
+    pub name: Name,
+    pub verdict: Verdict,
+    pub expect_broken: bool,
+    pub sentence: String,
+    pub notes: Vec<String>,
+    pub passed_limits: Vec<String>,
+    pub overall: Finding,
+    /// By name.
+    pub targets: Vec<Finding>,
+    pub suites: BTreeMap<Name, Reach>,
+    pub compile_time: Vec<CostFinding>,
+    /// The functions that the findings cover.
+    #[serde(skip)]
+    pub pairs: Vec<Pair>,
+}
+
+impl Comparison {
+    /// Why the run's exit status is 1. Empty if it is 0.
+    pub fn objections(&self) -> Vec<String> {
+        let mut objections = Vec::new();
+        for policy @ PolicyFinding { name, .. } in &self.policies {
+            objections.extend(match (policy.verdict == Verdict::Broken, policy.expect_broken) {
+                (true, false) => Some(format!("{name} is broken")),
+                (false, true) => Some(format!("{name} has expect = \"broken\", but broke nothing")),
+                _ => None,
+            });
+            let passed = policy.passed_limits.iter();
+            objections.extend(passed.map(|limit| format!("{name} passed a limit: {limit}")));
+        }
+        objections
+    }
+}
+
+impl PolicyFinding {
+    pub fn target(&self, name: &str) -> Option<&Finding> {
+        self.targets.iter().find(|finding| &*finding.target == name)
+    }
+}
+
+pub fn compare(results: &Results) -> Result<Comparison> {
+    let Results { setup, functions, .. } = results;
+    let baseline = setup.policies.first().ok_or_else(|| {
+        Error::input("the results have no policy").help("run the experiment again")
+    })?;
+    let trials = outcome::trials(results)?;
+    let outcomes = trials.iter().map(|trial| trial.outcome).collect();
+    let trials = trials.into_iter().into_group_map_by(|trial| &trial.row.policy);
+    let pairs = pairs::join(functions, &baseline.name, |_| true);
+    let pairs = pairs.into_iter().into_group_map_by(|pair| &functions[pair.row].policy);
+    let judged = setup.policies.par_iter().map(|policy| {
+        let trials = trials.get(&policy.name).map_or(&[][..], Vec::as_slice);
+        judge(results, policy, trials, pairs.get(&policy.name).map_or(&[], Vec::as_slice))
+    });
+    let mut policies: Vec<_> = judged.collect::<Result<_>>()?;
+    if let [baseline, others @ ..] = &mut policies[..] {
+        for policy in others {
+            policy.passed_limits = limits::passed(&setup.limits, &policy.targets);
+            policy.notes.extend(limits::unchecked(
+                &setup.limits,
+                &policy.targets,
+                &baseline.targets,
+            ));
+        }
+    }
+    Ok(Comparison { policies, outcomes })
+}
+
+fn judge(
+    results: &Results,
+    policy: &PolicySetup,
+    trials: &[Trial],
+    pairs: &[Pair],
+) -> Result<PolicyFinding> {
+    let baseline = &results.setup.policies[0].name;
+    let is_baseline = policy.name == *baseline;
+    let by_unit: HashMap<_, _> =
+        trials.iter().map(|trial| ((&trial.row.suite, &trial.row.unit), *trial)).collect();
+    let mut compared = Vec::new();
+    for &pair in pairs {
+        let row = &results.functions[pair.row];
+        let trial = by_unit.get(&(&row.suite, &row.unit));
+        let trial = *trial.ok_or_else(|| outcome::incomplete(&row.unit))?;
+        compared.extend((trial.outcome == Outcome::Compared).then_some((trial, pair)));
+    }
+
+    let scope = Scope::new(&results.functions, trials, &compared);
+    let (mut overall, mut targets) = scope.findings().expect("the queries fit their own columns");
+    let decide = |finding: &mut Finding, verdict| {
+        finding.verdict = if is_baseline { Verdict::Baseline } else { verdict };
+        finding.phrase = sentence::phrase(finding);
+    };
+    for target in &mut targets {
+        decide(target, Verdict::of_target(target));
+    }
+    decide(&mut overall, Verdict::of_policy(&targets));
+
+    let timings = if is_baseline { &[][..] } else { &results.timings };
+    let mut finding = PolicyFinding {
+        name: policy.name.clone(),
+        verdict: overall.verdict,
+        expect_broken: policy.expect_broken,
+        sentence: String::new(),
+        notes: Vec::new(),
+        passed_limits: Vec::new(),
+        overall,
+        targets,
+        suites: scope.suites(),
+        compile_time: timing::findings(timings, baseline, &policy.name),
+        pairs: compared.iter().map(|&(_, pair)| pair).collect(),
+    };
+    finding.sentence = sentence::sentence(&finding, trials);
+    finding.notes = sentence::notes(&finding, trials);
+    Ok(finding)
+}

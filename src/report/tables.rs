@@ -1,0 +1,114 @@
+//! The CSV and Parquet tables.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use polars::prelude::*;
+use polars_io::SerWriter;
+use polars_io::prelude::{CsvWriter, ParquetWriter, StatisticsOptions};
+use strum::VariantArray;
+
+use crate::metrics::Metric;
+use crate::results::{FunctionRow, UnitRow};
+
+/// Tables are built and written this many rows at a time, so that memory stays flat.
+const BATCH: usize = 1 << 16;
+
+/// How a table holds users' text.
+type Cell = fn(&str) -> Cow<'_, str>;
+
+pub(super) fn functions_csv(rows: &[FunctionRow], file: impl Write) -> io::Result<()> {
+    csv(rows, functions, file)
+}
+
+pub(super) fn units_csv(rows: &[UnitRow], file: impl Write) -> io::Result<()> {
+    csv(rows, units, file)
+}
+
+pub(super) fn functions_parquet(rows: &[FunctionRow], file: impl Write) -> io::Result<()> {
+    let exact: Cell = |text| text.into();
+    let write = || {
+        let writer = ParquetWriter::new(file).with_statistics(StatisticsOptions::empty());
+        let mut writer = writer.batched(functions(&[], exact)?.schema())?;
+        for batch in rows.chunks(BATCH) {
+            writer.write_batch(&functions(batch, exact)?)?;
+        }
+        writer.finish().map(drop)
+    };
+    write().map_err(io_error)
+}
+
+fn csv<R>(
+    rows: &[R],
+    frame: fn(&[R], Cell) -> PolarsResult<DataFrame>,
+    file: impl Write,
+) -> io::Result<()> {
+    let write = || {
+        let mut writer = CsvWriter::new(file).batched(frame(&[], no_formula)?.schema())?;
+        for batch in rows.chunks(BATCH) {
+            writer.write_batch(&frame(batch, no_formula)?)?;
+        }
+        writer.finish()
+    };
+    write().map_err(io_error)
+}
+
+/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+fn no_formula(text: &str) -> Cow<'_, str> {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
+}
+
+/// Keeps the kind, from which a full disk gets its advice.
+fn io_error(error: PolarsError) -> io::Error {
+    match error {
+        PolarsError::IO { error, .. } => io::Error::new(error.kind(), error),
+        other => io::Error::other(other),
+    }
+}
+
+fn text<R>(name: &str, rows: &[R], cell: Cell, field: fn(&R) -> &str) -> Column {
+    let cells = rows.iter().map(field).map(|text| (!text.is_empty()).then(|| cell(text)));
+    StringChunked::from_iter_options(name.into(), cells).into_column()
+}
+
+fn functions(rows: &[FunctionRow], cell: Cell) -> PolarsResult<DataFrame> {
+    let mut columns = vec![
+        text("suite", rows, cell, |row| &row.suite),
+        text("unit", rows, cell, |row| &row.unit),
+        text("target", rows, cell, |row| &row.target),
+        text("function", rows, cell, |row| &row.function),
+        text("policy", rows, cell, |row| &row.policy),
+        text("change", rows, cell, |row| row.change.into()),
+    ];
+    columns.extend(Metric::VARIANTS.iter().map(|&metric| {
+        let (name, values) = (metric.name().into(), rows.iter().map(|row| row.metrics.get(metric)));
+        if metric.is_weighted() {
+            Float64Chunked::from_iter_options(name, values).into_column()
+        } else {
+            Int64Chunked::from_iter_options(name, values.map(|v| Some(v? as i64))).into_column()
+        }
+    }));
+    DataFrame::new(rows.len(), columns)
+}
+
+fn units(rows: &[UnitRow], cell: Cell) -> PolarsResult<DataFrame> {
+    let flag = |name: &str, field: fn(&UnitRow) -> bool| {
+        Column::new(name.into(), rows.iter().map(field).collect::<Vec<_>>())
+    };
+    let columns = vec![
+        text("suite", rows, cell, |row| &row.suite),
+        text("unit", rows, cell, |row| &row.unit),
+        text("policy", rows, cell, |row| &row.policy),
+        text("status", rows, cell, |row| row.status.into()),
+        text("message", rows, cell, |row| &row.message),
+        text("target", rows, cell, |row| &row.target),
+        flag("changed", |row| row.changed),
+        flag("checks_broken", |row| row.checks_broken),
+        text("command", rows, cell, |row| &row.command),
+    ];
+    DataFrame::new(rows.len(), columns)
+}
