@@ -115,7 +115,8 @@ pub fn cached_ir(context: &Context, clang: &Tool, job: &Job) -> Result<Option<Pa
     }))
 }
 
-fn invocation(clang: &Tool, job: &Job) -> Invocation {
+/// clang with all its arguments but the source and the output.
+pub fn invocation(clang: &Tool, job: &Job) -> Invocation {
     let is_hip = job.source.extension().is_some_and(|extension| extension == "hip")
         || job.flags.iter().any(|flag| flag == "hip" || flag == "-xhip");
     // The default identifier hashes the file's absolute path into the names of symbols.

@@ -24,6 +24,13 @@ impl Digest {
         Ok(hasher.finalize().into())
     }
 
+    /// Of a folder that is built into the program.
+    pub fn of_embedded(folder: &include_dir::Dir) -> Self {
+        let files: Vec<_> =
+            folder.files().map(|file| (file.path(), Self::of_bytes(file.contents()))).collect();
+        Self::of(&(files, folder.dirs().map(Self::of_embedded).collect::<Vec<_>>()))
+    }
+
     /// Hashes a value, usually a tuple of all that a cached thing depends on.
     pub fn of(value: &impl Serialize) -> Self {
         Self::of_bytes(&postcard::to_stdvec(value).expect("cache keys hold only plain data"))

@@ -4,18 +4,34 @@ pub mod apt;
 pub mod cache;
 pub mod clang;
 pub mod compare;
+pub mod compile;
 pub mod context;
 pub mod dataset;
 pub mod digest;
 pub mod error;
-mod file_memo;
+pub mod experiment;
+pub mod failure;
+pub mod ir;
+pub mod llc_flags;
+pub mod measure;
 pub mod metrics;
 pub mod process;
 pub mod report;
 pub mod results;
+pub mod run;
+pub mod suite;
 pub mod text;
+pub mod timing;
 pub mod toml_file;
 pub mod toolchain;
+pub mod triple;
 
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded_cases() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(22), failure_persistence: None, ..Config::default() }
+}

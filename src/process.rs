@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -26,6 +25,8 @@ pub struct Invocation {
     pub env: Vec<(OsString, OsString)>,
     pub folder: Option<PathBuf>,
     pub stdin: Option<PathBuf>,
+    /// Whether standard error goes where standard output does, as with `2>&1`.
+    pub merge_stderr: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -83,6 +84,11 @@ impl Invocation {
         self
     }
 
+    /// Finding the names for a stack trace would add seconds to each crash of an LLVM tool.
+    pub fn without_symbolizer(self) -> Self {
+        self.env("LLVM_DISABLE_SYMBOLIZATION", "1")
+    }
+
     /// The standard library's form, with no input, limits or supervision.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
@@ -100,8 +106,8 @@ impl Invocation {
             None => Stdio::null(),
         };
         let mut command = self.command();
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        supervise(command, limits).map_err(|cause| {
+        command.stdin(stdin);
+        supervise(command, self.merge_stderr, limits).map_err(|cause| {
             Error::toolchain(format!("cannot run {}: {cause}", self.program.display()))
         })
     }
@@ -184,16 +190,23 @@ static GUARD: LazyLock<io::Result<Child>> = LazyLock::new(|| {
         .spawn()
 });
 
-fn supervise(mut command: Command, limits: Limits) -> io::Result<Finished> {
+fn supervise(mut command: Command, merge_stderr: bool, limits: Limits) -> io::Result<Finished> {
     let guard = GUARD.as_ref().map_err(|cause| io::Error::other(cause.to_string()))?;
-    let mut child = command.process_group(guard.id() as i32).spawn()?;
+    let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
+    command.stderr(if merge_stderr {
+        stdout_writer.try_clone()?
+    } else {
+        stderr_writer.try_clone()?
+    });
+    let mut child = command.stdout(stdout_writer).process_group(guard.id() as i32).spawn()?;
+    // The pipes end only when our copies of their writing ends are closed too.
+    drop((command, stderr_writer));
     #[cfg(target_os = "linux")]
     limit_resources(&child, limits);
 
     let deadline = limits.time.and_then(|time| Instant::now().checked_add(time));
-    let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
     let mut outputs = [Vec::new(), Vec::new()];
-    let drained = drain(pipes.map(|pipe| pipe.map(File::from)), &mut outputs, deadline);
+    let drained = drain([Some(stdout), Some(stderr)], &mut outputs, deadline);
     if !matches!(drained, Ok(true)) {
         child.kill()?;
     }
@@ -235,7 +248,7 @@ fn limit_resources(child: &Child, limits: Limits) {
 
 /// Reads both pipes until they close, and says whether that was before the deadline.
 fn drain(
-    mut pipes: [Option<File>; 2],
+    mut pipes: [Option<io::PipeReader>; 2],
     outputs: &mut [Vec<u8>; 2],
     deadline: Option<Instant>,
 ) -> io::Result<bool> {

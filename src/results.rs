@@ -31,6 +31,9 @@ pub struct Setup {
     pub name: String,
     pub description: String,
     pub spillbench_version: String,
+    /// The experiment's text and the folder that its paths start from, to compile a unit again.
+    pub experiment: String,
+    pub folder: String,
     /// Whether changed code went through the machine verifier.
     pub verified: bool,
     /// The first is the baseline.

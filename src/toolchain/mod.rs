@@ -94,6 +94,11 @@ impl<'a> Toolchain<'a> {
         Probe::run(self.program(name)?)?.into_tool(&self.context.cache)
     }
 
+    /// One of LLVM's programs, from outside the toolchain.
+    pub fn tool_at(&self, path: &Path) -> Result<Tool> {
+        Probe::run(Invocation::new(path))?.into_tool(&self.context.cache)
+    }
+
     /// The folder that holds `llvm/test/CodeGen`.
     pub fn test_root(&self) -> Result<PathBuf> {
         match self.own_source()? {

@@ -1,0 +1,184 @@
+//! Compiles one unit under one policy, through the cache.
+
+mod plain;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use include_dir::include_dir;
+use serde::{Deserialize, Serialize};
+
+pub use self::plain::VERIFY;
+use crate::Result;
+use crate::cache::Cache;
+use crate::digest::Digest;
+use crate::failure::Failure;
+use crate::llc_flags::LlcFlags;
+use crate::measure::{MeasuredFunction, Measurement};
+use crate::process::{Invocation, Limits};
+use crate::results::Listing;
+use crate::suite::Input;
+use crate::toolchain::Compiler;
+
+/// The source that turns a compile into a cache entry. An edit to it must retire the old entries.
+pub static READER: LazyLock<Digest> = LazyLock::new(|| {
+    let folders = [
+        include_dir!("$CARGO_MANIFEST_DIR/src/measure"),
+        include_dir!("$CARGO_MANIFEST_DIR/src/compile"),
+    ];
+    let files = [
+        include_str!("../ir.rs"),
+        include_str!("../failure.rs"),
+        include_str!("../metrics.rs"),
+        include_str!("../results.rs"),
+    ];
+    Digest::of(&(folders.each_ref().map(Digest::of_embedded), files))
+});
+
+/// The part of the cache that holds compile results alone.
+pub const RESULTS: &str = "results";
+
+pub type Outcome = std::result::Result<Compiled, Failure>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Compiled {
+    /// Empty for a partial pipeline.
+    pub functions: Vec<MeasuredFunction>,
+    /// Of the program, and of the output's whole text.
+    pub code: Digest,
+    pub text: Digest,
+    pub counters: BTreeMap<String, u64>,
+}
+
+/// What the compiles of a run share.
+pub struct Workshop<'a> {
+    pub cache: &'a Cache,
+    /// Where llc runs, so that a path in a flag is relative to the experiment.
+    pub folder: &'a Path,
+    pub limits: Limits,
+    /// How many results were not in the cache.
+    pub fresh: AtomicU64,
+}
+
+/// One unit under one policy.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub workshop: &'a Workshop<'a>,
+    pub compiler: &'a Compiler,
+    pub input: &'a Input,
+    /// The unit's, then the policy's.
+    pub flags: LlcFlags,
+    /// Of all that decides the output.
+    pub key: Digest,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn job(
+        &'a self,
+        compiler: &'a Compiler,
+        input: &'a Input,
+        policy_flags: &LlcFlags,
+    ) -> Job<'a> {
+        let flags = input.flags.and(policy_flags);
+        let paths =
+            flags.possible_paths().map(|path| self.folder.join(path)).filter(|path| path.is_file());
+        let files: Vec<_> = paths.map(|path| Digest::of_file(&path).ok()).collect();
+        let key = Digest::of(&(
+            *READER,
+            compiler.llc.identity,
+            input.module.digest,
+            input.module.is_mir,
+            &flags,
+            files,
+        ));
+        Job { workshop: self, compiler, input, flags, key }
+    }
+}
+
+impl Job<'_> {
+    pub fn compile(&self) -> Result<Outcome> {
+        self.remember(&"compile", || self.compile_afresh(), |outcome| outcome.as_ref().err())
+    }
+
+    /// Why the machine verifier does not pass it, if it does not.
+    pub fn verify(&self) -> Result<Option<Failure>> {
+        self.remember(&"verify", || plain::verify(self), Option::as_ref)
+    }
+
+    /// Each function's listing by symbol, given the compile's [`Compiled::text`].
+    pub fn listings(&self, text: Digest) -> Result<HashMap<String, Listing>> {
+        let load = |text| self.workshop.cache.load(RESULTS, listings_key(text));
+        match load(text) {
+            Some(listings) => Ok(listings),
+            None => Ok(self
+                .compile_afresh()?
+                .ok()
+                .and_then(|compiled| load(compiled.text))
+                .unwrap_or_default()),
+        }
+    }
+
+    /// The cached value of `step` for this job, or else `compute`'s.
+    pub fn remember<T: Serialize + serde::de::DeserializeOwned>(
+        &self,
+        step: &impl Serialize,
+        compute: impl FnOnce() -> Result<T>,
+        failure: impl Fn(&T) -> Option<&Failure>,
+    ) -> Result<T> {
+        let key = Digest::of(&(self.key, step));
+        if let Some(value) = self.workshop.cache.load(RESULTS, key) {
+            return Ok(value);
+        }
+        self.workshop.fresh.fetch_add(1, Ordering::Relaxed);
+        let value = compute()?;
+        if failure(&value).is_none_or(Failure::is_repeatable) {
+            self.workshop.cache.store(RESULTS, key, &value)?;
+        }
+        Ok(value)
+    }
+
+    /// llc with its flags and the input on standard input, so that no path gets into the output.
+    pub fn invocation(&self) -> Invocation {
+        self.llc().args(self.input.module.is_mir.then_some("-x=mir")).stdin(self.input.path())
+    }
+
+    /// What a user would type to see this compile.
+    pub fn command(&self, extra_flags: &[&str]) -> Invocation {
+        let mut command = self.llc().args(extra_flags).arg(self.input.path()).args(["-o", "-"]);
+        let needs_folder =
+            self.flags.possible_paths().any(|path| self.workshop.folder.join(path).is_file());
+        command.folder.take_if(|_| !needs_folder);
+        command
+    }
+
+    fn llc(&self) -> Invocation {
+        self.compiler.llc.invocation.clone().args(&self.flags.0).in_folder(self.workshop.folder)
+    }
+
+    fn compile_afresh(&self) -> Result<Outcome> {
+        if self.flags.is_partial_pipeline() { plain::run_part(self) } else { plain::compile(self) }
+    }
+
+    /// Saves the listings apart from the rows, since few of them are ever read again.
+    fn finish(
+        &self,
+        measurement: &Measurement,
+        counters: BTreeMap<String, u64>,
+    ) -> Result<Compiled> {
+        let text = measurement.text_digest();
+        let listings: HashMap<_, _> = measurement
+            .functions
+            .iter()
+            .map(|function| (&function.row.symbol, &function.listing))
+            .collect();
+        self.workshop.cache.store(RESULTS, listings_key(text), &listings)?;
+        let functions = measurement.functions.iter().map(|function| function.row.clone()).collect();
+        Ok(Compiled { functions, code: measurement.code_digest(), text, counters })
+    }
+}
+
+fn listings_key(text: Digest) -> Digest {
+    Digest::of(&(*READER, "listings", text))
+}

@@ -1,0 +1,113 @@
+//! One unit under every policy: compiled, verified where it changed, and checked if it is a test.
+
+use rayon::prelude::*;
+
+use super::{Bench, Options};
+use crate::Result;
+use crate::compile::{Compiled, Job, Outcome, VERIFY};
+use crate::failure::Failure;
+use crate::llc_flags::LlcFlags;
+use crate::results::Status;
+use crate::suite::{Check, Input};
+
+pub struct Trial {
+    pub outcome: Outcome,
+    /// The verifier ran out of time or memory.
+    pub unverified: Option<Failure>,
+    /// The first of the test's checks that pass on the baseline and fail here.
+    pub broken_check: Option<Failure>,
+}
+
+/// A trial per policy. The first is the baseline's.
+pub fn all(bench: &Bench, input: &Input, options: Options) -> Result<Vec<Trial>> {
+    let jobs = bench.jobs(input);
+    let trial = |job: &Job| {
+        let outcome = job
+            .compile()?
+            .map_err(|failure| failure.repeated_by(job.command(always_verified(job))));
+        Ok(Trial { outcome, unverified: None, broken_check: None })
+    };
+    let mut trials: Vec<Trial> = jobs.par_iter().map(trial).collect::<Result<_>>()?;
+    verify(&jobs, &mut trials, options)?;
+
+    let Some((Trial { outcome: Ok(baseline), .. }, others)) = trials.split_first_mut() else {
+        return Ok(trials);
+    };
+    let policies = &bench.experiment.policies;
+    (others.par_iter_mut().zip(&jobs[1..]).zip(&policies[1..])).try_for_each(
+        |((trial, job), policy)| {
+            if let Ok(compiled) = &trial.outcome {
+                trial.broken_check = broken_check(
+                    [(&jobs[0], &policies[0].flags), (job, &policy.flags)],
+                    compiled.text != baseline.text,
+                )?;
+            }
+            Ok(())
+        },
+    )?;
+    Ok(trials)
+}
+
+fn always_verified(job: &Job) -> &'static [&'static str] {
+    if job.input.module.is_mir && job.input.may_verify { &[VERIFY] } else { &[] }
+}
+
+fn verify(jobs: &[Job], trials: &mut [Trial], options: Options) -> Result<()> {
+    let Ok(&Compiled { code: baseline, .. }) = trials[0].outcome.as_ref() else { return Ok(()) };
+    let is_due = |job: &Job, compiled: &Compiled| match job.input.module.is_mir {
+        // A partial pipeline was verified as it ran.
+        true => !job.flags.is_partial_pipeline(),
+        false => options.verify && compiled.code != baseline,
+    };
+    let verdict =
+        |job: &Job| Ok(job.verify()?.map(|failure| failure.repeated_by(job.command(&[VERIFY]))));
+    let due = |(job, trial): (&Job, &Trial)| match &trial.outcome {
+        Ok(compiled) if job.input.may_verify && is_due(job, compiled) => verdict(job),
+        _ => Ok(None),
+    };
+    let mut verdicts: Vec<Option<Failure>> =
+        jobs.par_iter().zip(&*trials).map(due).collect::<Result<_>>()?;
+    // Stock LLVM fails its own verifier on some inputs, and that is not a policy's fault.
+    if verdicts.iter().flatten().any(|failure| failure.status == Status::Verifier) {
+        verdicts[0] = verdict(&jobs[0])?;
+    }
+    for (trial, verdict) in trials.iter_mut().zip(verdicts) {
+        match verdict {
+            Some(failure) if failure.status.is_failure() => trial.outcome = Err(failure),
+            verdict => trial.unverified = verdict,
+        }
+    }
+    Ok(())
+}
+
+fn broken_check(
+    [baseline, policy]: [(&Job, &LlcFlags); 2],
+    output_differs: bool,
+) -> Result<Option<Failure>> {
+    let run = |(job, flags): (&Job, &LlcFlags), check: &Check| {
+        let step = ("check", check.test.digest, check.line, flags);
+        let run = || {
+            check.run(
+                job.workshop.cache,
+                &job.compiler.llc.invocation,
+                &flags.0,
+                job.workshop.limits,
+            )
+        };
+        job.remember(&step, run, Option::as_ref)
+    };
+    // A check that sees the same output must come to the same end.
+    let may_differ =
+        |check: &&Check| output_differs || check.sees_inside && baseline.0.key != policy.0.key;
+    for check in policy.0.input.checks.iter().filter(may_differ) {
+        if let Some(failure) = run(policy, check)?
+            && run(baseline, check)?.is_none()
+        {
+            let message =
+                format!("the checks of line {} pass on the baseline and fail here", check.line);
+            let command = check.command(&policy.0.compiler.llc.invocation, &policy.1.0);
+            return Ok(Some(Failure { message, command, ..failure }));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,96 @@
+//! Turns an experiment's suites into units.
+
+mod files;
+mod lit;
+mod module;
+mod paths;
+mod sources;
+mod unit;
+
+use rayon::prelude::*;
+
+pub use self::lit::Check;
+pub use self::module::Opener;
+pub use self::unit::{Input, Module, Unit};
+use crate::experiment::{Experiment, Inputs, Suite};
+use crate::llc_flags::LlcFlags;
+use crate::results::SuiteSetup;
+use crate::toolchain::{Compiler, Tool, Toolchain};
+use crate::{Context, Result};
+
+pub struct LoadedSuite<'a> {
+    pub suite: &'a Suite,
+    pub setup: SuiteSetup,
+    pub units: Vec<Unit>,
+}
+
+pub struct Loader<'a> {
+    pub context: &'a Context,
+    pub experiment: &'a Experiment,
+    pub toolchain: &'a Toolchain<'a>,
+    /// The baseline's llc before any patch. Inputs are made and read by the tools that go with it.
+    pub reference: Compiler,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(
+        context: &'a Context,
+        experiment: &'a Experiment,
+        toolchain: &'a Toolchain,
+    ) -> Result<Self> {
+        let own = experiment.policies[0].llc.as_deref();
+        let reference = own.map_or_else(|| toolchain.stock(), |llc| toolchain.compiler_at(llc))?;
+        Ok(Self { context, experiment, toolchain, reference })
+    }
+
+    /// One of LLVM's programs: the one beside a baseline's own llc, or else the toolchain's.
+    pub fn tool(&self, name: &str) -> Result<Tool> {
+        let llc = self.experiment.policies[0].llc.as_ref().and_then(|llc| llc.canonicalize().ok());
+        match llc.map(|llc| llc.with_file_name(name)).filter(|beside| beside.is_file()) {
+            Some(beside) => self.toolchain.tool_at(&beside),
+            None => self.toolchain.tool(name),
+        }
+    }
+
+    pub fn load(&self, suite: &'a Suite) -> Result<LoadedSuite<'a>> {
+        let opener = Opener {
+            cache: &self.context.cache,
+            disassembler: &self.tool("llvm-dis")?,
+            limits: self.experiment.compile_limits,
+            retarget: suite.retarget,
+        };
+        let mut setup = SuiteSetup {
+            name: suite.name.clone(),
+            flags: suite.flags.0.clone(),
+            ..SuiteSetup::default()
+        };
+        let units = match &suite.inputs {
+            Inputs::Files { patterns, cflags } => {
+                files::units(self, suite, &opener, patterns, cflags)?
+            }
+            Inputs::Lit { paths } => lit::units(self, suite, &opener, paths)?,
+            Inputs::Dataset { recipe, targets, sizes } => {
+                let dataset = recipe.build(self.context, self.toolchain, targets, sizes)?;
+                (setup.description, setup.sources) = (dataset.description, dataset.sources);
+                let unit = |module: crate::dataset::Module| {
+                    let flags = LlcFlags(module.flags).and(&suite.flags);
+                    let input =
+                        opener.open(&module.ir)?.and_then(|opened| Input::checked(opened, flags));
+                    Ok(Unit { size: module.size, ..Unit::new(module.name, input) })
+                };
+                let mut units: Vec<_> =
+                    dataset.modules.into_par_iter().map(unit).collect::<Result<_>>()?;
+                let tests: Vec<_> = recipe
+                    .lit_folders()
+                    .iter()
+                    .map(|folder| (folder.clone(), suite.span.clone()))
+                    .collect();
+                if !tests.is_empty() {
+                    units.extend(lit::units(self, suite, &opener, &tests)?);
+                }
+                units
+            }
+        };
+        Ok(LoadedSuite { suite, setup, units })
+    }
+}
