@@ -11,6 +11,9 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::digest::Digest;
 use crate::error::{Error, IoResultExt, Result};
 
+/// Marks a folder that was filled to the end.
+const COMPLETE: &str = ".complete";
+
 pub struct Cache {
     root: PathBuf,
     /// Held shared for the whole run, so that no other run sweeps our scratch files.
@@ -60,7 +63,7 @@ impl Cache {
     /// if `fill` uses rayon: the filling thread could steal a task that waits for it.
     pub fn folder(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let folder = self.root.join(name);
-        let complete = folder.join(".complete");
+        let complete = folder.join(COMPLETE);
         if !complete.exists() {
             let lock = self.root.join(format!("{name}.lock"));
             let filling = lock_file(&lock)?;
@@ -75,6 +78,11 @@ impl Cache {
             }
         }
         Ok(folder)
+    }
+
+    /// Whether [`Self::folder`] would find `name` filled.
+    pub fn has_folder(&self, name: &str) -> bool {
+        self.root.join(name).join(COMPLETE).exists()
     }
 
     /// Saves `bytes` in `area` under a name that they decide, replacing a damaged copy.

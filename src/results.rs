@@ -42,6 +42,8 @@ pub struct Setup {
     pub limits: Vec<Limit>,
     /// Why cells are empty.
     pub gaps: Vec<Gap>,
+    /// Sentences on how far the run can be trusted, such as that a suite never read an option.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,9 @@
 //! Compiles one unit under one policy, through the cache.
 
 mod plain;
+mod shared;
+mod team;
+mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -11,6 +14,8 @@ use include_dir::include_dir;
 use serde::{Deserialize, Serialize};
 
 pub use self::plain::VERIFY;
+pub use self::shared::{Batch, Shared};
+pub use self::team::{Member, Team};
 use crate::Result;
 use crate::cache::Cache;
 use crate::digest::Digest;
@@ -50,6 +55,18 @@ pub struct Compiled {
     pub code: Digest,
     pub text: Digest,
     pub counters: BTreeMap<String, u64>,
+}
+
+impl Compiled {
+    /// Of what reaches the results. The rest follows from the functions, if there are any, and a
+    /// compile that skips some of them does not print it in full.
+    pub fn findings(&self) -> Digest {
+        Digest::of(&(
+            &self.functions,
+            &self.counters,
+            self.functions.is_empty().then_some(self.code),
+        ))
+    }
 }
 
 /// What the compiles of a run share.
@@ -100,6 +117,10 @@ impl<'a> Workshop<'a> {
 impl Job<'_> {
     pub fn compile(&self) -> Result<Outcome> {
         self.remember(&"compile", || self.compile_afresh(), |outcome| outcome.as_ref().err())
+    }
+
+    pub fn is_cached(&self) -> bool {
+        self.workshop.cache.load::<Outcome>(RESULTS, Digest::of(&(self.key, "compile"))).is_some()
     }
 
     /// Why the machine verifier does not pass it, if it does not.

@@ -46,17 +46,18 @@ pub fn compile(job: &Job) -> Result<Outcome> {
 /// A partial pipeline has no final code to measure, so its output is only compared.
 pub fn run_part(job: &Job) -> Result<Outcome> {
     let scratch = job.workshop.cache.scratch()?;
-    let invocation = with_counters(job, job.invocation(), scratch.path()).args(["-o", "-"]);
+    let finished = run(job, partial(job, scratch.path()))?;
+    Ok(finished.map(|finished| read_part(job, scratch.path(), &finished)))
+}
+
+pub fn partial(job: &Job, folder: &Path) -> Invocation {
     let verifies = job.input.module.is_mir && job.input.may_verify;
-    Ok(run(job, invocation.args(verifies.then_some(VERIFY)))?.map(|finished| {
-        let text = Digest::of_bytes(&finished.stdout);
-        Compiled {
-            functions: Vec::new(),
-            code: text,
-            text,
-            counters: counters(job, scratch.path()),
-        }
-    }))
+    with_counters(job, job.invocation(), folder).args(["-o", "-"]).args(verifies.then_some(VERIFY))
+}
+
+pub fn read_part(job: &Job, folder: &Path, finished: &Finished) -> Compiled {
+    let text = Digest::of_bytes(&finished.stdout);
+    Compiled { functions: Vec::new(), code: text, text, counters: counters(job, folder) }
 }
 
 pub fn verify(job: &Job) -> Result<Option<Failure>> {

@@ -13,6 +13,8 @@ mod unknown;
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 pub use self::function::MeasuredFunction;
 use self::function::Reader;
 use self::layout::Shape;
@@ -159,14 +161,33 @@ impl Measurement {
         }
     }
 
+    /// Fills in the functions that a compile skipped. `sources` has an entry for every function of
+    /// the module: the compile that made it, or `None` for this one.
+    pub fn complete_from(mut self, sources: &[Option<&Self>]) -> Option<Self> {
+        let Some(other) = sources.iter().flatten().next() else { return Some(self) };
+        let mut own = std::mem::take(&mut self.functions).into_iter();
+        for (index, source) in sources.iter().enumerate() {
+            let function =
+                source.map_or_else(|| own.next(), |source| source.functions.get(index).cloned())?;
+            self.functions.push(function);
+        }
+        // Positions tell functions apart only if both compiles made the same ones.
+        let symbols = |module: &Self| {
+            module.functions.iter().map(|function| function.row.symbol.clone()).collect::<Vec<_>>()
+        };
+        let is_aligned = own.next().is_none()
+            && sources
+                .iter()
+                .flatten()
+                .unique_by(|source| std::ptr::from_ref(**source))
+                .all(|source| symbols(source) == symbols(&self));
+        is_aligned.then_some(Self { outside: other.outside, ..self })
+    }
+
     /// Changes with the program, but not with comments or the numbers of labels.
     pub fn code_digest(&self) -> Digest {
-        let functions: Vec<_> = self
-            .functions
-            .iter()
-            .map(|function| (function.row.fingerprint, function.surroundings))
-            .collect();
-        Digest::of(&(self.outside, functions))
+        let functions = self.functions.iter().map(|f| (f.row.fingerprint, f.surroundings));
+        Digest::of(&(self.outside, functions.collect::<Vec<_>>()))
     }
 
     /// Changes with anything that a test could check in the assembly.

@@ -3,6 +3,7 @@
 mod compilers;
 mod diffs;
 mod rows;
+mod sharing;
 mod trial;
 
 use std::cmp::Reverse;
@@ -12,6 +13,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::rows::UnitReport;
+use self::sharing::Sharing;
 use crate::compile::{Job, Workshop};
 use crate::experiment::Experiment;
 use crate::results::{Results, Setup, Status};
@@ -72,17 +74,33 @@ impl<'a> Bench<'a> {
         self.suites.iter().flat_map(|suite| suite.units.iter().map(move |unit| (suite, unit)))
     }
 
+    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.units().filter_map(|(_, unit)| unit.input.as_ref().ok())
+    }
+
+    pub fn job<'b>(&'b self, input: &'b Input, policy: usize) -> Job<'b> {
+        self.workshop.job(&self.compilers[policy], input, &self.experiment.policies[policy].flags)
+    }
+
     /// A unit under each policy.
     pub fn jobs<'b>(&'b self, input: &'b Input) -> Vec<Job<'b>> {
-        let policies = self.experiment.policies.iter().zip(&self.compilers);
-        policies
-            .map(|(policy, compiler)| self.workshop.job(compiler, input, &policy.flags))
-            .collect()
+        (0..self.compilers.len()).map(|policy| self.job(input, policy)).collect()
     }
 
     pub fn run(&self, options: Options) -> Result<Results> {
-        let reports = self.evaluate(options)?;
-        let mut results = Results { setup: self.setup(options, &reports)?, ..Results::default() };
+        let mut sharing = if options.plain { Sharing::default() } else { Sharing::plan(self)? };
+        let mut reports = self.evaluate(&sharing, options)?;
+        let mismatches = sharing.find_mismatches(self, &reports)?;
+        let mut notes = (mismatches.iter().map(|policy| &self.experiment.policies[*policy].name))
+            .map(|name| format!("Shared compiles of {name} differed from plain ones, so all were compiled plainly."))
+            .collect_vec();
+        if !mismatches.is_empty() {
+            sharing.exclude(&mismatches);
+            reports = self.evaluate(&sharing, options)?;
+        }
+        notes.extend(rows::unread_options(self, &reports));
+        let setup = Setup { notes, ..self.setup(options, &reports)? };
+        let mut results = Results { setup, ..Results::default() };
         let mut texts = Vec::new();
         for report in reports {
             results.units.extend(report.units);
@@ -104,14 +122,14 @@ impl<'a> Bench<'a> {
     }
 
     /// A report per unit, in the order of [`Self::units`].
-    fn evaluate(&self, options: Options) -> Result<Vec<UnitReport>> {
+    fn evaluate(&self, sharing: &Sharing, options: Options) -> Result<Vec<UnitReport>> {
         let cost = |unit: &Unit| unit.input.as_ref().map_or(0, |input| input.module.cost);
         // Longest first, so that no core is left with a long compile at the end.
         let queue = self.units().enumerate().sorted_by_key(|(_, (_, unit))| Reverse(cost(unit)));
         let step =
             self.context.progress.step("Compiling", self.units().map(|(_, unit)| cost(unit)).sum());
         let evaluate = |(index, (suite, unit))| {
-            let report = rows::report(self, suite, unit, options);
+            let report = rows::report(self, sharing, suite, unit, options);
             step.advance(cost(unit));
             report.map(|report| (index, report))
         };
@@ -141,6 +159,7 @@ impl<'a> Bench<'a> {
             suites: self.suites.iter().map(|suite| suite.setup.clone()).collect(),
             limits: experiment.limits.clone(),
             gaps: rows::gaps(experiment, reports),
+            notes: Vec::new(),
         })
     }
 

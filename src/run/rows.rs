@@ -1,7 +1,10 @@
 //! Turns a unit's trials into rows of the results.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
+
+use super::sharing::Sharing;
 use super::trial::{self, Trial};
 use super::{Bench, Options};
 use crate::Result;
@@ -19,15 +22,19 @@ use crate::suite::{Input, LoadedSuite, Unit};
 pub struct UnitReport {
     pub units: Vec<UnitRow>,
     pub functions: Vec<FunctionRow>,
-    /// These two are by policy. The first finds a compile's listings in the cache.
+    /// These four are by policy. The first finds a compile's listings in the cache.
     pub texts: Vec<Option<Digest>>,
     pub counters: Vec<BTreeMap<String, u64>>,
+    /// The [`Compiled::findings`] of a compile that shared work, and the flags that it never read.
+    pub shared: Vec<Option<Digest>>,
+    pub unread: Vec<Option<Vec<String>>>,
     /// By policy and reason: the cells left empty, and in how many functions.
     gaps: BTreeMap<(usize, Unknown), (BTreeSet<Metric>, u64)>,
 }
 
 pub fn report(
     bench: &Bench,
+    sharing: &Sharing,
     suite: &LoadedSuite,
     unit: &Unit,
     options: Options,
@@ -50,7 +57,7 @@ pub fn report(
     match &unit.input {
         Err(refusal) => report.units.extend(rows.map(|row| with_failure(row, refusal))),
         Ok(input) => {
-            let trials = trial::all(bench, input, options)?;
+            let trials = trial::all(bench, sharing, input, options)?;
             for (index, (row, trial)) in rows.zip(&trials).enumerate() {
                 report.add(index, row, trial, trials[0].outcome.as_ref().ok(), suite.suite, input);
             }
@@ -78,6 +85,10 @@ impl UnitReport {
     ) {
         let compiled = trial.outcome.as_ref().ok();
         self.texts.push(compiled.map(|compiled| compiled.text));
+        self.shared.push(compiled.filter(|_| trial.shared.is_some()).map(Compiled::findings));
+        // A unit that fails everywhere says nothing either way.
+        self.unread
+            .extend(baseline.map(|_| trial.shared.as_ref().map(|(_, unread)| unread.clone())));
         self.counters.push(
             baseline.and(compiled).map(|compiled| compiled.counters.clone()).unwrap_or_default(),
         );
@@ -178,4 +189,35 @@ pub fn gaps(experiment: &Experiment, reports: &[UnitReport]) -> Vec<Gap> {
             functions,
         };
     totals.into_iter().map(gap).collect()
+}
+
+/// A sentence for each policy with options that some suites never made llc read.
+pub fn unread_options(bench: &Bench, reports: &[UnitReport]) -> Vec<String> {
+    let by_suite =
+        bench.units().zip(reports).into_group_map_by(|((suite, _), _)| &suite.suite.name);
+    let mut suites_by_option: BTreeMap<&str, BTreeSet<&Name>> = BTreeMap::new();
+    let mut read = HashSet::new();
+    for (index, policy) in bench.experiment.policies.iter().enumerate() {
+        for (flag, (suite, reports)) in policy.flags.0.iter().cartesian_product(&by_suite) {
+            let option = flag.split('=').next().unwrap_or(flag);
+            let mut units = reports.iter().filter_map(|(_, report)| report.unread.get(index));
+            if units.all(|unread| unread.as_ref().is_some_and(|unread| unread.contains(flag))) {
+                suites_by_option.entry(option).or_default().insert(suite);
+            } else {
+                read.insert((option, *suite));
+            }
+        }
+    }
+    let sentence = |(option, suites): (&str, BTreeSet<&Name>)| {
+        let suites =
+            suites.into_iter().filter(|suite| !read.contains(&(option, suite))).collect_vec();
+        let subject = if suites.len() == 1 { "that suite" } else { "those suites" };
+        (!suites.is_empty()).then(|| {
+            format!(
+                "llc never read {option} on {}, so {subject} cannot judge it.",
+                suites.iter().join(", ")
+            )
+        })
+    };
+    suites_by_option.into_iter().filter_map(sentence).collect()
 }

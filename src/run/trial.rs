@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
+use super::sharing::Sharing;
 use super::{Bench, Options};
 use crate::Result;
-use crate::compile::{Compiled, Job, Outcome, VERIFY};
+use crate::compile::{Compiled, Job, Outcome, Shared, VERIFY};
 use crate::failure::Failure;
 use crate::llc_flags::LlcFlags;
 use crate::results::Status;
@@ -12,6 +13,9 @@ use crate::suite::{Check, Input};
 
 pub struct Trial {
     pub outcome: Outcome,
+    /// Set if it shared work with other policies: whether it was verified then, and the flags
+    /// whose options llc never read.
+    pub shared: Option<(bool, Vec<String>)>,
     /// The verifier ran out of time or memory.
     pub unverified: Option<Failure>,
     /// The first of the test's checks that pass on the baseline and fail here.
@@ -19,15 +23,25 @@ pub struct Trial {
 }
 
 /// A trial per policy. The first is the baseline's.
-pub fn all(bench: &Bench, input: &Input, options: Options) -> Result<Vec<Trial>> {
+pub fn all(
+    bench: &Bench,
+    sharing: &Sharing,
+    input: &Input,
+    options: Options,
+) -> Result<Vec<Trial>> {
     let jobs = bench.jobs(input);
-    let trial = |job: &Job| {
-        let outcome = job
-            .compile()?
-            .map_err(|failure| failure.repeated_by(job.command(always_verified(job))));
-        Ok(Trial { outcome, unverified: None, broken_check: None })
+    let shared =
+        sharing.compile(&jobs, options.verify && input.may_verify && !input.module.is_mir)?;
+    let trial = |(job, shared): (&Job, Option<Shared>)| {
+        let (outcome, shared) = match shared {
+            Some(Shared { compiled, verified, unread }) => (Ok(compiled), Some((verified, unread))),
+            None => (job.compile()?, None),
+        };
+        let outcome =
+            outcome.map_err(|failure| failure.repeated_by(job.command(always_verified(job))));
+        Ok(Trial { outcome, shared, unverified: None, broken_check: None })
     };
-    let mut trials: Vec<Trial> = jobs.par_iter().map(trial).collect::<Result<_>>()?;
+    let mut trials: Vec<Trial> = jobs.par_iter().zip(shared).map(trial).collect::<Result<_>>()?;
     verify(&jobs, &mut trials, options)?;
 
     let Some((Trial { outcome: Ok(baseline), .. }, others)) = trials.split_first_mut() else {
@@ -62,6 +76,7 @@ fn verify(jobs: &[Job], trials: &mut [Trial], options: Options) -> Result<()> {
     let verdict =
         |job: &Job| Ok(job.verify()?.map(|failure| failure.repeated_by(job.command(&[VERIFY]))));
     let due = |(job, trial): (&Job, &Trial)| match &trial.outcome {
+        Ok(_) if matches!(trial.shared, Some((true, _))) => Ok(None),
         Ok(compiled) if job.input.may_verify && is_due(job, compiled) => verdict(job),
         _ => Ok(None),
     };

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::sources::{self, Source};
 use super::{Input, Loader, Opener, Unit, paths};
-use crate::{Result, clang};
 use crate::experiment::{Span, Suite};
+use crate::{Result, clang};
 
 const MODULES: [&str; 3] = ["ll", "bc", "mir"];
 const SOURCES: [&str; 7] = ["c", "cc", "cpp", "cxx", "C", "cl", "hip"];
@@ -47,7 +47,10 @@ pub fn units(
             sources.extend(sources::from_database(&name, &path, cflags)?);
         } else if has_extension(&path, &SOURCES) {
             let source = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            sources.push(Source { name, job: clang::Job { source, flags: cflags.to_vec(), folder: folder.clone() } });
+            sources.push(Source {
+                name,
+                job: clang::Job { source, flags: cflags.to_vec(), folder: folder.clone() },
+            });
         } else {
             modules.push((name, path));
         }

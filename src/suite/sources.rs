@@ -56,7 +56,7 @@ pub fn from_database(name: &str, path: &Path, cflags: &[String]) -> Result<Vec<S
         let suffix = if *times > 1 { format!("#{times}") } else { String::new() };
         let flags = [flags_of(&words, &folder, &file), cflags.to_vec()].concat();
         let name = format!("{name}:{}{suffix}", entry.file.display());
- sources.push(Source { name, job: clang::Job { source: entry.file, flags, folder } });
+        sources.push(Source { name, job: clang::Job { source: entry.file, flags, folder } });
     }
     Ok(sources)
 }
@@ -130,13 +130,30 @@ pub fn units(
     sources.into_par_iter().map(unit).collect()
 }
 
-fn input(context: &Context, clang: &Tool, opener: &Opener, job: &clang::Job, flags: &LlcFlags) -> Result<Result<Input, Failure>> {
-    if job.source.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s") || extension == "asm") {
-        return Ok(Err(Failure::new(Status::Skipped, "it is assembly, which no policy can change")));
+fn input(
+    context: &Context,
+    clang: &Tool,
+    opener: &Opener,
+    job: &clang::Job,
+    flags: &LlcFlags,
+) -> Result<Result<Input, Failure>> {
+    if job
+        .source
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("s") || extension == "asm")
+    {
+        return Ok(Err(Failure::new(
+            Status::Skipped,
+            "it is assembly, which no policy can change",
+        )));
     }
     let ir = match clang::emit_ir(context, clang, job)? {
         Ok(ir) => ir,
-        Err(refusal) => return Ok(Err(Failure::from_log(refusal.fate, &refusal.log)?.repeated_by(refusal.command))),
+        Err(refusal) => {
+            return Ok(Err(
+                Failure::from_log(refusal.fate, &refusal.log)?.repeated_by(refusal.command)
+            ));
+        }
     };
     let flags = backend_flags(context, clang, job)?.and(flags);
     Ok(opener.open(&ir)?.and_then(|module| Input::checked(module, flags)))
@@ -144,10 +161,19 @@ fn input(context: &Context, clang: &Tool, opener: &Opener, job: &clang::Job, fla
 
 /// What clang would have told its own back end that the IR does not record.
 fn backend_flags(context: &Context, clang: &Tool, job: &clang::Job) -> Result<LlcFlags> {
-    let key = Digest::of(&("driver", clang.identity, &job.flags, job.source.extension(), &job.folder));
+    let key =
+        Digest::of(&("driver", clang.identity, &job.flags, job.source.extension(), &job.folder));
     let words: Vec<String> = context.cache.remember("inputs", key, || {
-        let finished = clang::invocation(clang, job).args(["-###", "--"]).arg(&job.source).run(Limits::default())?;
-        Ok(finished.log().lines().find(|line| line.contains("\"-cc1\"")).and_then(shlex::split).unwrap_or_default())
+        let finished = clang::invocation(clang, job)
+            .args(["-###", "--"])
+            .arg(&job.source)
+            .run(Limits::default())?;
+        Ok(finished
+            .log()
+            .lines()
+            .find(|line| line.contains("\"-cc1\""))
+            .and_then(shlex::split)
+            .unwrap_or_default())
     })?;
     let level = words.iter().rev().find_map(|word| word.strip_prefix("-O"));
     let mut flags = vec![format!(

@@ -15,6 +15,7 @@ mod product;
 mod relink;
 mod stage;
 mod tree;
+mod worker;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -74,6 +75,8 @@ pub struct Build {
     /// Folders of `lib/Target`, such as `ARM`. Empty for all.
     pub backends: BTreeSet<String>,
     pub assertions: bool,
+    /// Whether to link in the worker, which shares a compile between policies.
+    pub worker: bool,
 }
 
 /// Fetches each part of LLVM only when it is first asked for. Call it outside rayon tasks.
@@ -107,6 +110,13 @@ impl<'a> Toolchain<'a> {
         }
     }
 
+    /// Whether llc can be relinked with no download.
+    pub fn has_source_at_hand(&self) -> bool {
+        let is_fetched =
+            self.request.llvm.is_none() && Packaged::has_source(self.context, DEFAULT_MAJOR);
+        is_fetched || self.own_source().is_ok_and(|source| source.is_some())
+    }
+
     pub fn stock(&self) -> Result<Compiler> {
         self.compiler(self.program("llc")?)
     }
@@ -121,7 +131,13 @@ impl<'a> Toolchain<'a> {
         let source = self.own_source()?.map(PathBuf::into_os_string);
         let texts = patches.iter().map(|patch| &patch.text).collect_vec();
         let base = (relink::RECIPE, stock.llc.identity, source);
-        let key = Digest::of(&(base, texts, &build.backends, build.assertions));
+        let key = Digest::of(&(
+            base,
+            texts,
+            &build.backends,
+            build.assertions,
+            build.worker.then(worker::identity),
+        ));
         let built = Product::get(cache, "llc", key, |folder| {
             relink::relink(&self.kit(&stock)?, build, &patches, &folder.join("llc"))
         })?;

@@ -47,6 +47,10 @@ impl<'a> Packaged<'a> {
         Ok(packaged)
     }
 
+    pub fn has_source(context: &Context, major: u32) -> bool {
+        context.cache.has_folder(&format!("toolchains/llvm-{major}/source"))
+    }
+
     pub fn install(&self) -> Install {
         Install { bin: self.prefix().join("bin"), root: Some(self.root.clone()) }
     }

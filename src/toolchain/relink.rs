@@ -12,7 +12,7 @@ use super::kit::{Kit, Libraries};
 use super::objects::{self, Job, Unit};
 use super::patch::Patch;
 use super::tree::name_of;
-use super::{Build, counters};
+use super::{Build, counters, worker};
 use crate::error::{Error, ErrorKind, IoResultExt, Result};
 use crate::process::Limits;
 use crate::text;
@@ -56,6 +56,10 @@ pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result
     }
     runtime.retain(|path| !is_edited(path));
 
+    if build.worker {
+        worker::add_sources(&mut tree);
+    }
+
     let libraries = kit.libraries(&build.backends)?;
     let stock = Sources::stock(kit)?;
     let patched = stock.edited(kit, tree).map_err(blame)?;
@@ -92,13 +96,13 @@ pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result
     }
     let deleted =
         stock.units(&libraries, &stock).into_iter().filter(|u| !patched.tree.has(&u.path));
-    link(kit, files, &libraries, &deleted.collect_vec(), llc).map_err(
-        |error| match adds_assertions {
+    link(kit, files, &libraries, &deleted.collect_vec(), build, llc).map_err(|error| {
+        match adds_assertions {
             true => blame(error)
                 .help("or leave assertions off: LLVM's libraries lack what only they call"),
             false => blame(error),
-        },
-    )?;
+        }
+    })?;
     Ok(Relinked { counters, keeps_encodings, idle_patches, warnings })
 }
 
@@ -120,6 +124,7 @@ fn link(
     mut objects: Vec<PathBuf>,
     libraries: &Libraries,
     deleted: &[Unit],
+    build: &Build,
     llc: &Path,
 ) -> Result<()> {
     let scratch = kit.context.cache.scratch()?;
@@ -130,7 +135,10 @@ fn link(
         .map(|(backend, part)| format!("extern \"C\" void LLVMInitialize{backend}{part}() {{}}\n"));
     fs::write(&stubs, definitions.collect::<String>()).cannot("write", &stubs)?;
     objects.push(stubs);
-    let linker = kit.linker(&objects, libraries)?.in_folder(scratch.path());
+    let mut linker = kit.linker(&objects, libraries)?.in_folder(scratch.path());
+    if build.worker {
+        linker = linker.args(worker::link_flags(scratch.path())?);
+    }
     let finished =
         linker.args(["-Wl,--why-extract=extracted", "-o"]).arg(llc).run(Limits::default())?;
     if !finished.succeeded() {

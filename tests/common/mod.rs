@@ -39,7 +39,7 @@ pub fn patched_llc() -> &'static Path {
         let build = Build {
             patches: names.map(|name| repo(&format!("experiments/patches/{name}.patch"))).into(),
             backends: ["ARM", "AMDGPU"].map(String::from).into(),
-            assertions: false,
+            ..Build::default()
         };
         toolchain().patched(&build).unwrap().llc.invocation.program
     });

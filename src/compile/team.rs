@@ -1,0 +1,112 @@
+//! Policies that one worker can serve, and the options in which they differ.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::Workshop;
+use super::worker::{MOST_PAGES, PageSet, Plan};
+use crate::Result;
+use crate::digest::Digest;
+use crate::llc_flags::LlcFlags;
+use crate::toolchain::Compiler;
+
+pub struct Team {
+    pub worker: Compiler,
+    /// The flags that all members start with.
+    pub common: LlcFlags,
+    pub pages: Vec<u64>,
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    /// Its place in the experiment.
+    pub policy: usize,
+    /// Its flags after the common ones, and the pages that each writes.
+    pub flags: Vec<String>,
+    pub pages: Vec<PageSet>,
+}
+
+impl Member {
+    pub fn all_pages(&self) -> PageSet {
+        self.pages.iter().fold(0, |all, pages| all | pages)
+    }
+}
+
+impl Team {
+    /// Takes in each policy all of whose options can be watched.
+    pub fn form(
+        workshop: &Workshop,
+        worker: Compiler,
+        policies: &[(usize, &LlcFlags)],
+    ) -> Result<Self> {
+        let first = policies.first().map_or(&[][..], |(_, flags)| &flags.0);
+        let is_common =
+            |at: &usize| policies.iter().all(|(_, flags)| flags.0.get(*at) == Some(&first[*at]));
+        let common = (0..first.len()).take_while(is_common).count();
+        let distinct = policies
+            .iter()
+            .flat_map(|(_, flags)| &flags.0[common..])
+            .map(String::as_str)
+            .unique()
+            .collect_vec();
+        let written: HashMap<_, _> =
+            distinct.iter().copied().zip(probe(workshop, &worker, &distinct)?).collect();
+
+        let mut team = Self {
+            worker,
+            common: LlcFlags(first[..common].to_vec()),
+            pages: Vec::new(),
+            members: Vec::new(),
+        };
+        for (policy, flags) in policies {
+            let flags = &flags.0[common..];
+            let own = flags
+                .iter()
+                .map(|flag| written.get(flag.as_str())?.as_deref())
+                .collect::<Option<Vec<_>>>();
+            // A word that is no flag is the value of the one before it, or a file of more flags.
+            let Some(own) = own.filter(|_| flags.iter().all(|flag| flag.starts_with('-'))) else {
+                continue;
+            };
+            let pages = team
+                .pages
+                .iter()
+                .chain(own.iter().copied().flatten())
+                .copied()
+                .unique()
+                .collect_vec();
+            if pages.len() <= MOST_PAGES {
+                let set = |own: &&[u64]| {
+                    pages
+                        .iter()
+                        .positions(|page| own.contains(page))
+                        .fold(0, |set, bit| set | 1 << bit)
+                };
+                team.members.push(Member {
+                    policy: *policy,
+                    flags: flags.to_vec(),
+                    pages: own.iter().map(set).collect(),
+                });
+                team.pages = pages;
+            }
+        }
+        Ok(team)
+    }
+}
+
+/// The pages that each flag writes, or `None` where the worker cannot watch it.
+fn probe(workshop: &Workshop, worker: &Compiler, flags: &[&str]) -> Result<Vec<Option<Vec<u64>>>> {
+    if flags.is_empty() {
+        return Ok(Vec::new());
+    }
+    workshop.cache.remember("builds/probes", Digest::of(&(worker.llc.identity, flags)), || {
+        let scratch = workshop.cache.scratch()?;
+        let plan = Plan { probes: flags, ..Plan::default() };
+        let lines = plan.attach(worker.llc.invocation.clone(), scratch.path())?.output()?;
+        // A flag such as -help prints lines of its own, and then none can be matched to its flag.
+        let pages: Option<Vec<_>> =
+            lines.lines().map(|line| serde_json::from_str(line).ok()).collect();
+        Ok(pages.filter(|pages| pages.len() == flags.len()).unwrap_or_default())
+    })
+}
