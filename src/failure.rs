@@ -80,6 +80,11 @@ impl Failure {
             fate @ (Fate::Signalled(_) | Fate::Exited(129..)) => {
                 (Status::Crash, first_error().unwrap_or(format!("it {fate}")))
             }
+            _ if let Some(line) = first_error().filter(|line| line.starts_with("<stdin>")) => {
+                let advice =
+                    "correct the file, or if a newer LLVM wrote it, make it with this llc's";
+                (Status::Error, format!("{line}; {advice}"))
+            }
             fate => (Status::Error, first_error().unwrap_or(format!("it {fate}"))),
         };
         let log = log[..log.floor_char_boundary(MOST_LOG_BYTES)].trim().to_owned();

@@ -11,6 +11,7 @@ pub mod digest;
 pub mod error;
 pub mod experiment;
 pub mod failure;
+mod file_memo;
 pub mod ir;
 pub mod llc_flags;
 pub mod measure;

@@ -42,6 +42,7 @@ impl Build {
             patches: self.patch,
             backends: self.backend.into_iter().collect(),
             assertions: self.assertions,
+            worker: false,
         };
         show(&toolchain.patched(&build)?.llc.invocation.program.to_string_lossy());
         Ok(Objections::new())

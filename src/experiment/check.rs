@@ -210,6 +210,13 @@ impl Checker<'_> {
                         .check_target(target.get_ref())
                         .map_err(|error| self.error(target, error))?;
                 }
+                if let Some(sizes) = &table.sizes {
+                    sizes
+                        .get_ref()
+                        .iter()
+                        .try_for_each(|size| recipe.check_size(*size))
+                        .map_err(|error| self.error(sizes, error))?;
+                }
                 Ok(Inputs::Dataset {
                     recipe: Box::new(recipe),
                     targets: targets

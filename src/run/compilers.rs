@@ -93,14 +93,18 @@ fn check(
     flags: &LlcFlags,
     span: &Span,
 ) -> Result<()> {
-    // llc complains of each word as it reads it, and --version stops it before it wants any input.
-    let invocation = compiler.llc.invocation.clone().arg("-").args(&flags.0).arg("--version");
+    // llc complains of flags first. If it has no complaint, the triple stops it with an "error".
+    let invocation = compiler.llc.invocation.clone().arg("-").args(&flags.0).args([
+        "-mtriple=none",
+        "-o",
+        "/dev/null",
+    ]);
     let finished = invocation.in_folder(&experiment.folder).run(Limits::default())?;
     let log = finished.log();
     let mut complaints = log
         .lines()
         .filter_map(|line| Some(line.split_once(": ")?.1))
-        .filter(|line| !line.starts_with("warning"));
+        .filter(|line| !line.starts_with("warning") && !line.starts_with("error"));
     let Some(first) = complaints.next() else { return Ok(()) };
     let error = experiment.error_at(
         span,

@@ -42,6 +42,7 @@ pub fn all(
         Ok(Trial { outcome, shared, unverified: None, broken_check: None })
     };
     let mut trials: Vec<Trial> = jobs.par_iter().zip(shared).map(trial).collect::<Result<_>>()?;
+    refuse_unknown_features(bench, &trials)?;
     verify(&jobs, &mut trials, options)?;
 
     let Some((Trial { outcome: Ok(baseline), .. }, others)) = trials.split_first_mut() else {
@@ -60,6 +61,18 @@ pub fn all(
         },
     )?;
     Ok(trials)
+}
+
+/// A slip in a policy's own `-mattr` is bad input, and must not pass for a broken policy.
+fn refuse_unknown_features(bench: &Bench, trials: &[Trial]) -> Result<()> {
+    for (policy, trial) in bench.experiment.policies.iter().zip(trials) {
+        let Err(Failure { message, .. }) = &trial.outcome else { continue };
+        let mut features = policy.flags.values("mattr").flat_map(|list| list.split(','));
+        if features.any(|feature| message.contains(&format!("{feature}' is not a recognized"))) {
+            return Err(bench.experiment.error_at(&policy.span, message));
+        }
+    }
+    Ok(())
 }
 
 fn always_verified(job: &Job) -> &'static [&'static str] {

@@ -30,7 +30,7 @@ pub fn build(diffs: &[&str], backends: &[&str], assertions: bool) -> (Result<Com
         path
     });
     let backends = backends.iter().map(|name| name.to_string()).collect();
-    let build = Build { patches: patches.collect(), backends, assertions };
+    let build = Build { patches: patches.collect(), backends, assertions, worker: false };
     let notes = Notes::default();
     let context = Context { cache: Cache::open().unwrap(), progress: Box::new(notes.clone()) };
     (Toolchain::new(&context, Request::default()).patched(&build), notes.text())

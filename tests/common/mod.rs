@@ -3,6 +3,8 @@
 
 pub mod edits;
 
+pub mod project;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;

@@ -1,0 +1,147 @@
+//! Checks the reported numbers against sources that the tool does not use for them: the object
+//! file, its disassembly, its notes, and the MIR after allocation. `just audit` runs the long ones.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod truth;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use spillbench::experiment::Experiment;
+use spillbench::metrics::Metric;
+use spillbench::run::Bench;
+use spillbench::toml_file::TomlFile;
+
+/// How many values were compared, by back end and metric.
+type Tally = BTreeMap<(&'static str, Metric), usize>;
+
+/// Audits every `stride`th unit of the suites.
+fn audit(suites: &str, stride: usize) -> Tally {
+    let text = format!("{suites}\n[[policy]]\nname = \"stock\"");
+    let experiment =
+        Experiment::parse(TomlFile::new("audit", text), "audit", Path::new("")).unwrap();
+    let toolchain = common::toolchain();
+    let bench = Bench::prepare(common::context(), &experiment, &toolchain).unwrap();
+    let tools = truth::Tools::find(&toolchain);
+    let inputs =
+        bench.units().filter_map(|(_, unit)| Some((&unit.name, unit.input.as_ref().ok()?)));
+    let inputs = inputs.filter(|(_, input)| {
+        spillbench::triple::is_elf(&input.triple) && !input.flags.is_partial_pipeline()
+    });
+    let check = |(unit, input): (&spillbench::results::Name, _)| {
+        let job = bench.job(input, 0);
+        let compiled = job.compile().unwrap().ok()?;
+        let (truth, listings) = (tools.examine(&job)?, job.listings(compiled.text).unwrap());
+        let backend = spillbench::triple::backend(&input.triple).unwrap();
+        let mut comparisons = Vec::new();
+        for function in &compiled.functions {
+            for (metric, expected) in truth.of(function, &listings[&function.symbol]) {
+                // An empty cell must have a reason, and a size that the object holds has none.
+                let is_excused = metric != Metric::CodeBytes
+                    && function.unknown.iter().any(|(unknown, _)| *unknown == metric);
+                let found = function.metrics.get(metric);
+                let fault = (found != Some(expected)).then(|| {
+                    format!("{unit} {}: {metric} is {found:?}, not {expected}", function.symbol)
+                });
+                comparisons.extend((!is_excused).then_some(((backend, metric), fault)));
+            }
+        }
+        Some(comparisons)
+    };
+    let units: Vec<_> = inputs
+        .step_by(stride)
+        .collect_vec()
+        .into_par_iter()
+        .with_max_len(1)
+        .filter_map(check)
+        .collect();
+    let tally: Tally = units.iter().flatten().map(|(key, _)| *key).counts().into_iter().collect();
+    println!(
+        "{} units: {}",
+        units.len(),
+        tally
+            .iter()
+            .map(|((backend, metric), count)| format!("{backend} {metric} {count}"))
+            .join(", ")
+    );
+    let faults = units.iter().flatten().filter_map(|(_, fault)| fault.as_ref()).collect_vec();
+    assert!(
+        faults.is_empty(),
+        "{} wrong values:\n{}",
+        faults.len(),
+        faults.iter().take(200).join("\n")
+    );
+    tally
+}
+
+fn assert_covers(tally: &Tally, functions: usize) {
+    let general = [Metric::CodeBytes, Metric::Instructions, Metric::Spills, Metric::Reloads];
+    let resources = [Metric::Vgprs, Metric::Sgprs, Metric::ScratchBytes, Metric::Occupancy]
+        .map(|metric| ("AMDGPU", metric));
+    for key in ["ARM", "AMDGPU"].into_iter().cartesian_product(general).chain(resources) {
+        assert!(
+            tally.get(&key).is_some_and(|count| *count >= functions),
+            "too few values of {key:?}"
+        );
+    }
+}
+
+#[test]
+fn the_kernels_are_measured_truly() {
+    assert_covers(&audit("[[suite]]\ndataset = \"kernels\"", 1), 20);
+}
+
+#[test]
+fn a_slice_of_llvms_tests_is_measured_truly() {
+    assert_covers(
+        &audit(
+            "[[suite]]\nlit = [\"llvm/test/CodeGen/ARM/[c-f]*.ll\", \"llvm/test/CodeGen/AMDGPU/*spill*.ll\"]",
+            9,
+        ),
+        5,
+    );
+}
+
+#[test]
+fn aarch64_riscv_and_x86_are_measured_truly() {
+    let suite = |target: &str| {
+        let sources = common::repo("datasets/kernels/*.c");
+        format!(
+            "[[suite]]\nfiles = [{sources:?}]\ncflags = [\"--target={target}\", \"-O2\", \"-ffreestanding\"]\n"
+        )
+    };
+    let tally = audit(
+        &["aarch64-linux-gnu", "riscv64-linux-gnu", "x86_64-linux-gnu"].map(suite).concat(),
+        1,
+    );
+    for backend in ["AArch64", "RISCV", "X86"] {
+        assert!(
+            tally[&(backend, Metric::Instructions)] >= 20
+                && tally[&(backend, Metric::Spills)] >= 20
+        );
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn every_dataset_is_measured_truly() {
+    let recipes = std::fs::read_dir(common::repo("datasets"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = recipes
+        .filter_map(|name| Some(name.strip_suffix(".toml")?.to_owned()))
+        .filter(|name| name != "llvm-tests");
+    assert_covers(
+        &audit(&names.map(|name| format!("[[suite]]\ndataset = \"{name}\"\n")).join(""), 1),
+        200,
+    );
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_tenth_of_llvms_tests_is_measured_truly() {
+    assert_covers(&audit("[[suite]]\ndataset = \"llvm-tests\"", 10), 200);
+}
