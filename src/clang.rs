@@ -16,7 +16,7 @@ use crate::toolchain::Tool;
 use crate::{Context, Result};
 
 /// Far above any real translation unit: this only ends a hang.
-const TIME_LIMIT: Duration = Duration::from_secs(900);
+const LIMITS: Limits = Limits { time: Some(Duration::from_secs(900)), memory_bytes: None };
 
 /// The variables through which clang finds headers and device libraries, or changes its arguments.
 const ENVIRONMENT: [&str; 8] = [
@@ -78,22 +78,16 @@ pub fn emit_ir(context: &Context, clang: &Tool, job: &Job) -> Result<Result<Path
     let finished = invocation(clang, job)
         .args(["-v", "-MD", "-MV", "-Xclang", "-sys-header-deps", "-MF"])
         .args([&rule, Path::new("-o"), &output])
-        .run(Limits { time: Some(TIME_LIMIT), memory_bytes: None })?;
-    let log = finished.log();
+        .run(LIMITS)?;
     if !finished.succeeded() || !output.exists() {
-        let mut log = inputs::diagnostics(&log).to_owned();
-        if finished.succeeded() {
-            log += "no bitcode was written: check the file's extension and the flags\n";
-        }
-        let command = invocation(clang, job).args(["-o", "out.bc"]);
-        return Ok(Err(Failure { fate: finished.fate, log, command: command.to_string() }));
+        return explain(finished.fate, invocation(clang, job)).map(Err);
     }
     let bitcode = fs::read(&output).cannot("read", &output)?;
     let ir = context.cache.keep("ir", "bc", &bitcode)?;
 
     // Source that is already preprocessed gives no rule.
     let rule = fs::read_to_string(&rule).unwrap_or_default();
-    let inputs = Inputs::reported(job, &rule, &log, scratch.path());
+    let inputs = Inputs::reported(job, &rule, &finished.log(), scratch.path());
     // If a file changed while clang ran, which version it saw is unknown.
     if let Some(fingerprint) = inputs.fingerprint(&job.folder)
         && inputs.are_older_than(started, &job.folder)
@@ -115,7 +109,18 @@ pub fn cached_ir(context: &Context, clang: &Tool, job: &Job) -> Result<Option<Pa
     }))
 }
 
-/// clang with all its arguments but the source and the output.
+/// Runs a failed job again, since `-v` buried the first run's diagnostics.
+fn explain(fate: Fate, invocation: Invocation) -> Result<Failure> {
+    let command = invocation.args(["-o", "/dev/null"]);
+    let log = match fate {
+        Fate::TimedOut => String::new(),
+        Fate::Exited(0) => "no bitcode was written: check the file's extension and flags".into(),
+        _ => command.run(LIMITS)?.log().into_owned(),
+    };
+    Ok(Failure { fate, log, command: command.to_string() })
+}
+
+/// clang with all its arguments but the output.
 pub fn invocation(clang: &Tool, job: &Job) -> Invocation {
     let is_hip = job.source.extension().is_some_and(|extension| extension == "hip")
         || job.flags.iter().any(|flag| flag == "hip" || flag == "-xhip");

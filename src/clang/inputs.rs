@@ -73,15 +73,6 @@ impl Inputs {
     }
 }
 
-/// A `-v` log without the part that `-v` added.
-pub fn diagnostics(log: &str) -> &str {
-    let after = |marker| log.split_once(marker).map(|(_, rest)| rest);
-    let after_banner = || Some(after("\nInstalledDir: ")?.split_once('\n')?.1);
-    // The driver's errors can come before its banner.
-    let driver_failed = log.starts_with("clang: error") || log.starts_with("error");
-    after(END_OF_SEARCH_LIST).or_else(after_banner).filter(|_| !driver_failed).unwrap_or(log)
-}
-
 fn names_in(folder: &Path) -> Option<Arc<HashSet<OsString>>> {
     static LISTINGS: LazyLock<FileMemo<Arc<HashSet<OsString>>>> = LazyLock::new(FileMemo::default);
     LISTINGS.get(folder, || {

@@ -25,6 +25,11 @@ pub fn context() -> &'static Context {
     &CONTEXT
 }
 
+/// A cache of the test's own.
+pub fn context_at(cache: &Path) -> Context {
+    Context { cache: Cache::at(cache).unwrap(), progress: Box::new(Silent) }
+}
+
 pub fn toolchain() -> Toolchain<'static> {
     Toolchain::new(context(), Request::default())
 }
