@@ -18,6 +18,8 @@ use crate::text::{self, count};
 
 /// The library of the files in `tools/llc`, which are always compiled.
 pub const DRIVER: &str = "llc";
+/// llc is linked without the Z3 solver, and we fetch none of its headers.
+const UNUSED: &str = "lib/Support/Z3Solver.cpp";
 /// For an estimate, the object size of a file that no library holds.
 const TYPICAL_OBJECT_BYTES: u64 = 100_000;
 /// A wait that deserves an early warning.
@@ -90,7 +92,8 @@ impl Sources {
                 assertions: false,
             })
         };
-        self.tree.files().filter(|path| path.ends_with(".cpp")).sorted().filter_map(unit).collect()
+        let sources = self.tree.files().filter(|path| path.ends_with(".cpp") && *path != UNUSED);
+        sources.sorted().filter_map(unit).collect()
     }
 
     /// Those of `rules` that read an edited file, or are not among the `stock` ones.
