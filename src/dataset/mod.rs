@@ -74,7 +74,7 @@ impl Recipe {
 
     /// `depth` counts the recipes that extend this one. A shipped recipe has no `base`.
     fn load(name_or_path: &str, base: Option<&Path>, depth: usize) -> Result<Self> {
-        if let Some(base) = base.filter(|_| name_or_path.ends_with(".toml")) {
+        if let Some(base) = base.filter(|_| name_or_path.to_lowercase().ends_with(".toml")) {
             let path = base.join(name_or_path);
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             return check::recipe(&name, &TomlFile::read(&path)?, path.parent(), depth);

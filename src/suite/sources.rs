@@ -164,10 +164,7 @@ fn backend_flags(context: &Context, clang: &Tool, job: &clang::Job) -> Result<Ll
     let key =
         Digest::of(&("driver", clang.identity, &job.flags, job.source.extension(), &job.folder));
     let words: Vec<String> = context.cache.remember("inputs", key, || {
-        let finished = clang::invocation(clang, job)
-            .args(["-###", "--"])
-            .arg(&job.source)
-            .run(Limits::default())?;
+        let finished = clang::invocation(clang, job).arg("-###").run(Limits::default())?;
         Ok(finished
             .log()
             .lines()
