@@ -12,6 +12,7 @@ pub mod error;
 pub mod experiment;
 pub mod failure;
 mod file_memo;
+pub mod inspect;
 pub mod ir;
 pub mod llc_flags;
 pub mod measure;

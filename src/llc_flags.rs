@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Flags whose value may be the next word. llc lets any flag with a value do so; these are the ones
 /// that we read or remove.
@@ -48,7 +48,7 @@ pub const OUTPUT: [&str; 12] = [
     "pgo-analysis-map",
 ];
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LlcFlags(pub Vec<String>);
 
 struct Flag<'a> {

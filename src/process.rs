@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, mem};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, IoResultExt, Result};
 
@@ -18,7 +19,7 @@ use crate::error::{Error, IoResultExt, Result};
 const MOST_OUTPUT_BYTES: usize = 256 << 20;
 
 /// A program and its arguments. Nothing here passes through a shell.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Invocation {
     pub program: PathBuf,
     pub args: Vec<OsString>,
@@ -29,7 +30,7 @@ pub struct Invocation {
     pub merge_stderr: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
     pub time: Option<Duration>,
     /// Of address space. Only Linux enforces it.

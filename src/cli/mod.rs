@@ -2,6 +2,7 @@
 
 mod build;
 mod compare;
+mod inspect;
 mod progress;
 mod run;
 
@@ -50,6 +51,13 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
+    Explain(inspect::Explain),
+    Reduce(inspect::Reduce),
+    #[command(name = spillbench::inspect::SUBCOMMAND, hide = true)]
+    IsInteresting {
+        criteria: PathBuf,
+        candidate: PathBuf,
+    },
     #[command(name = timing::SUBCOMMAND, hide = true)]
     Stopwatch {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -70,6 +78,14 @@ impl Arguments {
             Command::Compare(command) => command.execute(&context()?),
             Command::Build(command) => command.execute(&context()?),
             Command::Report { folder } => run::publish(&report::read(&folder)?, &folder),
+            Command::Explain(command) => command.execute(&context()?),
+            Command::Reduce(command) => command.execute(&context()?),
+            Command::IsInteresting { criteria, candidate } => {
+                let is_interesting = spillbench::inspect::is_interesting(&criteria, &candidate)?;
+                Ok(Objections::from_iter(
+                    (!is_interesting).then(|| "the regression is gone".into()),
+                ))
+            }
             Command::Stopwatch { words } => {
                 show(&timing::time_command(&words)?);
                 Ok(Objections::new())

@@ -10,6 +10,8 @@ use super::say;
 /// A step that is over sooner, such as one served from the cache, leaves no line behind.
 const WORTH_A_LINE: Duration = Duration::from_secs(1);
 
+const BAR: &str = "{msg} {wide_bar} {percent:>3}%, about {eta} left";
+
 #[derive(Default)]
 pub struct Terminal(MultiProgress);
 
@@ -19,9 +21,9 @@ impl Progress for Terminal {
     }
 
     fn step(&self, title: &str, total: u64) -> Box<dyn Step> {
-        let style =
-            ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%, about {eta} left")
-                .expect("the template is valid");
+        // Work of no known size has no bar.
+        let template = if total == 0 { "{msg} {spinner} {elapsed}" } else { BAR };
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar =
             self.0.add(ProgressBar::new(total).with_style(style).with_message(title.to_owned()));
         bar.enable_steady_tick(Duration::from_millis(500));

@@ -7,8 +7,8 @@ mod worker;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use include_dir::include_dir;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ use crate::cache::Cache;
 use crate::digest::Digest;
 use crate::failure::Failure;
 use crate::llc_flags::LlcFlags;
-use crate::measure::{MeasuredFunction, Measurement};
+use crate::measure::{MeasuredFunction, Measurement, Reading};
 use crate::process::{Invocation, Limits};
 use crate::results::Listing;
 use crate::suite::Input;
@@ -55,6 +55,20 @@ pub struct Compiled {
     pub code: Digest,
     pub text: Digest,
     pub counters: BTreeMap<String, u64>,
+}
+
+/// A function's listing, and what finds the function in a compile of its own.
+#[derive(Serialize, Deserialize)]
+pub struct Listed {
+    pub listing: Arc<Listing>,
+    pub ir_name: String,
+    pub code: Digest,
+}
+
+impl Listed {
+    fn of(Reading { row, listing, .. }: &Reading) -> Self {
+        Self { listing: listing.clone(), ir_name: row.ir_name.clone(), code: row.code() }
+    }
 }
 
 impl Compiled {
@@ -129,7 +143,7 @@ impl Job<'_> {
     }
 
     /// Each function's listing by symbol, given the compile's [`Compiled::text`].
-    pub fn listings(&self, text: Digest) -> Result<HashMap<String, Listing>> {
+    pub fn listings(&self, text: Digest) -> Result<HashMap<String, Listed>> {
         let load = |text| self.workshop.cache.load(RESULTS, listings_key(text));
         match load(text) {
             Some(listings) => Ok(listings),
@@ -192,7 +206,7 @@ impl Job<'_> {
         let listings: HashMap<_, _> = measurement
             .functions
             .iter()
-            .map(|function| (&function.row.symbol, &function.listing))
+            .map(|function| (&function.row.symbol, Listed::of(function)))
             .collect();
         self.workshop.cache.store(RESULTS, listings_key(text), &listings)?;
         let functions = measurement.functions.iter().map(|function| function.row.clone()).collect();

@@ -11,6 +11,7 @@ use super::remarks::{FunctionRemarks, Remarks};
 use super::syntax::{self, Kind};
 use super::target::{self, Opaque, Target};
 use super::{Artefacts, Unknown, frame};
+use crate::digest::Digest;
 use crate::ir;
 use crate::metrics::{Metric, Metrics};
 use crate::results::Listing;
@@ -27,6 +28,11 @@ pub struct MeasuredFunction {
 }
 
 impl MeasuredFunction {
+    /// Of its normalised assembly.
+    pub fn code(&self) -> Digest {
+        self.fingerprint.exact
+    }
+
     pub(super) fn set(&mut self, metric: Metric, value: Option<f64>, otherwise: Unknown) {
         self.metrics.set(metric, value);
         self.unknown.retain(|(unknown, _)| *unknown != metric);

@@ -13,7 +13,7 @@ use crate::results::{Block, Change, Line, Listing};
 /// Hashes of a function's code, each blind to more than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    exact: Digest,
+    pub(super) exact: Digest,
     without_names: Digest,
     without_order: u64,
 }

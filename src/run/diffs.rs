@@ -1,14 +1,27 @@
-//! Fetches the code of the functions that the report will show.
+//! Fetches the code of the functions that the report will show, and explains the worst.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Bench;
+use crate::compile::Listed;
 use crate::digest::Digest;
-use crate::results::{Diff, FunctionRow};
-use crate::suite::Unit;
+use crate::inspect::Case;
+use crate::results::{Diff, FunctionRow, Listing};
+use crate::suite::Input;
 use crate::{Result, compare};
+
+/// An explanation takes four small compiles. Each policy gets one, and a few get more.
+const EXPLANATIONS: usize = 8;
+const MOST_EXPLANATIONS_PER_POLICY: usize = 3;
+
+struct Wanted<'a> {
+    rank: usize,
+    row: &'a FunctionRow,
+    is_explained: bool,
+}
 
 /// `texts` holds each unit's [`super::UnitReport::texts`].
 pub fn collect(
@@ -16,63 +29,70 @@ pub fn collect(
     rows: &[FunctionRow],
     texts: &[Vec<Option<Digest>>],
 ) -> Result<Vec<Diff>> {
-    let units: HashMap<_, _> = bench
-        .units()
-        .zip(texts)
-        .map(|((suite, unit), texts)| ((&suite.suite.name, &unit.name), (unit, texts)))
-        .collect();
-    let mut wanted: BTreeMap<_, Vec<(usize, &FunctionRow)>> = BTreeMap::new();
-    for (rank, row) in compare::notable(rows).into_iter().map(|index| &rows[index]).enumerate() {
-        wanted.entry((&row.suite, &row.unit)).or_default().push((rank, row));
+    let per_policy =
+        (EXPLANATIONS / (bench.compilers.len() - 1).max(1)).clamp(1, MOST_EXPLANATIONS_PER_POLICY);
+    let worst: HashSet<_> = compare::worst_regressions(rows, per_policy).into_iter().collect();
+    let mut wanted: BTreeMap<_, Vec<Wanted>> = BTreeMap::new();
+    for (rank, index) in compare::notable(rows).into_iter().enumerate() {
+        let row = &rows[index];
+        wanted.entry((&row.suite, &row.unit)).or_default().push(Wanted {
+            rank,
+            row,
+            is_explained: worst.contains(&index),
+        });
     }
-    let of_unit = |(key, rows): (_, Vec<_>)| of_unit(bench, units[&key].0, units[&key].1, &rows);
-    let mut diffs: Vec<_> = wanted
-        .into_par_iter()
-        .map(of_unit)
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten()
-        .collect();
-    diffs.sort_unstable_by_key(|(rank, _)| *rank);
-    Ok(diffs.into_iter().map(|(_, diff)| diff).collect())
+    let units = bench.units().zip(texts).filter_map(|((suite, unit), texts)| {
+        Some((unit.input.as_ref().ok()?, texts, wanted.get(&(&suite.suite.name, &unit.name))?))
+    });
+    let units = units.collect_vec();
+    let step = bench.context.progress.step("Explaining the worst", units.len() as u64);
+    let of_unit = |(input, texts, wanted): (&Input, &Vec<_>, &Vec<_>)| {
+        of_unit(bench, input, texts, wanted).inspect(|_| step.advance(1))
+    };
+    let diffs = units.into_par_iter().with_max_len(1).map(of_unit).collect::<Result<Vec<_>>>()?;
+    Ok(diffs.into_iter().flatten().sorted_by_key(|(rank, _)| *rank).map(|(_, diff)| diff).collect())
 }
 
 fn of_unit(
     bench: &Bench,
-    unit: &Unit,
+    input: &Input,
     texts: &[Option<Digest>],
-    rows: &[(usize, &FunctionRow)],
+    wanted: &[Wanted],
 ) -> Result<Vec<(usize, Diff)>> {
-    let Ok(input) = &unit.input else { return Ok(Vec::new()) };
     let jobs = bench.jobs(input);
     let listings = |policy: usize| {
-        texts[policy]
-            .map(|text| jobs[policy].listings(text))
-            .transpose()
-            .map(Option::unwrap_or_default)
+        texts[policy].map_or(Ok(HashMap::new()), |text| jobs[policy].listings(text))
+    };
+    let listing = |listed: Option<&Listed>| {
+        listed.map(|listed| Listing::clone(&listed.listing)).unwrap_or_default()
     };
     let baseline = listings(0)?;
     let mut diffs = Vec::new();
-    for (index, policy) in bench.experiment.policies.iter().enumerate() {
-        let mut rows = rows.iter().filter(|(_, row)| row.policy == policy.name).peekable();
-        if rows.peek().is_none() {
-            continue;
-        }
-        let mut changed = listings(index)?;
-        diffs.extend(rows.map(|(rank, row)| {
+    for (policy, name) in bench.experiment.policies.iter().map(|policy| &policy.name).enumerate() {
+        let own = wanted.iter().filter(|wanted| wanted.row.policy == *name).collect_vec();
+        let changed = if own.is_empty() { continue } else { listings(policy)? };
+        for Wanted { rank, row, is_explained } in own {
+            let (before, after) = (baseline.get(&*row.function), changed.get(&*row.function));
+            let case = Case { bench, input, policy, symbol: &row.function };
+            let explanation = match before.zip(after).filter(|_| *is_explained) {
+                Some((before, after)) => {
+                    case.explain_named(&before.ir_name, [before.code, after.code])?
+                }
+                None => None,
+            };
             let diff = Diff {
                 suite: row.suite.clone(),
                 unit: row.unit.clone(),
                 function: row.function.clone(),
                 policy: row.policy.clone(),
-                before: baseline.get(&*row.function).cloned().unwrap_or_default(),
-                after: changed.remove(&*row.function).unwrap_or_default(),
+                before: listing(before),
+                after: listing(after),
                 before_command: jobs[0].command(&[]).to_string(),
-                after_command: jobs[index].command(&[]).to_string(),
-                explanation: None,
+                after_command: jobs[policy].command(&[]).to_string(),
+                explanation,
             };
-            (*rank, diff)
-        }));
+            diffs.push((*rank, diff));
+        }
     }
     Ok(diffs)
 }

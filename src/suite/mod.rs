@@ -7,6 +7,9 @@ mod paths;
 mod sources;
 mod unit;
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 
 pub use self::lit::Check;
@@ -30,6 +33,8 @@ pub struct Loader<'a> {
     pub toolchain: &'a Toolchain<'a>,
     /// The baseline's llc before any patch. Inputs are made and read by the tools that go with it.
     pub reference: Compiler,
+    /// Finding a tool starts it, to ask which libraries it loads.
+    tools: Mutex<HashMap<String, Tool>>,
 }
 
 impl<'a> Loader<'a> {
@@ -40,11 +45,21 @@ impl<'a> Loader<'a> {
     ) -> Result<Self> {
         let own = experiment.policies[0].llc.as_deref();
         let reference = own.map_or_else(|| toolchain.stock(), |llc| toolchain.compiler_at(llc))?;
-        Ok(Self { context, experiment, toolchain, reference })
+        Ok(Self { context, experiment, toolchain, reference, tools: Mutex::default() })
     }
 
     /// One of LLVM's programs: the one beside a baseline's own llc, or else the toolchain's.
     pub fn tool(&self, name: &str) -> Result<Tool> {
+        let tools = || self.tools.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(tool) = tools().get(name) {
+            return Ok(tool.clone());
+        }
+        let tool = self.find_tool(name)?;
+        tools().insert(name.to_owned(), tool.clone());
+        Ok(tool)
+    }
+
+    fn find_tool(&self, name: &str) -> Result<Tool> {
         let llc = self.experiment.policies[0].llc.as_ref().and_then(|llc| llc.canonicalize().ok());
         match llc.map(|llc| llc.with_file_name(name)).filter(|beside| beside.is_file()) {
             Some(beside) => self.toolchain.tool_at(&beside),
@@ -52,13 +67,20 @@ impl<'a> Loader<'a> {
         }
     }
 
+    pub fn with_opener<T>(
+        &self,
+        retarget: bool,
+        work: impl FnOnce(&Opener) -> Result<T>,
+    ) -> Result<T> {
+        let (cache, limits) = (&self.context.cache, self.experiment.compile_limits);
+        work(&Opener { cache, disassembler: &self.tool("llvm-dis")?, limits, retarget })
+    }
+
     pub fn load(&self, suite: &'a Suite) -> Result<LoadedSuite<'a>> {
-        let opener = Opener {
-            cache: &self.context.cache,
-            disassembler: &self.tool("llvm-dis")?,
-            limits: self.experiment.compile_limits,
-            retarget: suite.retarget,
-        };
+        self.with_opener(suite.retarget, |opener| self.load_with(opener, suite))
+    }
+
+    fn load_with(&self, opener: &Opener, suite: &'a Suite) -> Result<LoadedSuite<'a>> {
         let mut setup = SuiteSetup {
             name: suite.name.clone(),
             flags: suite.flags.0.clone(),
@@ -66,9 +88,9 @@ impl<'a> Loader<'a> {
         };
         let units = match &suite.inputs {
             Inputs::Files { patterns, cflags } => {
-                files::units(self, suite, &opener, patterns, cflags)?
+                files::units(self, suite, opener, patterns, cflags)?
             }
-            Inputs::Lit { paths } => lit::units(self, suite, &opener, paths)?,
+            Inputs::Lit { paths } => lit::units(self, suite, opener, paths)?,
             Inputs::Dataset { recipe, targets, sizes } => {
                 let dataset = recipe.build(self.context, self.toolchain, targets, sizes)?;
                 (setup.description, setup.sources) = (dataset.description, dataset.sources);
@@ -86,7 +108,7 @@ impl<'a> Loader<'a> {
                     .map(|folder| (folder.clone(), suite.span.clone()))
                     .collect();
                 if !tests.is_empty() {
-                    units.extend(lit::units(self, suite, &opener, &tests)?);
+                    units.extend(lit::units(self, suite, opener, &tests)?);
                 }
                 units
             }

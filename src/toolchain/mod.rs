@@ -48,7 +48,7 @@ pub struct Request {
 }
 
 /// A program, ready for its arguments, and what decides its output.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Tool {
     pub invocation: Invocation,
     /// Changes with the program and with the LLVM libraries that it loads.
@@ -56,7 +56,7 @@ pub struct Tool {
 }
 
 /// An llc and what goes with it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Compiler {
     pub llc: Tool,
     /// An llvm-mc that encodes as this llc does, if there is one.

@@ -38,7 +38,7 @@ fn audit(suites: &str, stride: usize) -> Tally {
         let backend = spillbench::triple::backend(&input.triple).unwrap();
         let mut comparisons = Vec::new();
         for function in &compiled.functions {
-            for (metric, expected) in truth.of(function, &listings[&function.symbol]) {
+            for (metric, expected) in truth.of(function, &listings[&function.symbol].listing) {
                 // An empty cell must have a reason, and a size that the object holds has none.
                 let is_excused = metric != Metric::CodeBytes
                     && function.unknown.iter().any(|(unknown, _)| *unknown == metric);
@@ -98,7 +98,7 @@ fn the_kernels_are_measured_truly() {
 fn a_slice_of_llvms_tests_is_measured_truly() {
     assert_covers(
         &audit(
-            "[[suite]]\nlit = [\"llvm/test/CodeGen/ARM/[c-f]*.ll\", \"llvm/test/CodeGen/AMDGPU/*spill*.ll\"]",
+            "[[suite]]\nlit = [\"llvm/test/CodeGen/ARM/[c-f]*.ll\", \"llvm/test/CodeGen/AMDGPU/*spill*.ll\", \"llvm/test/CodeGen/AMDGPU/call*.ll\"]",
             9,
         ),
         5,

@@ -26,12 +26,14 @@ pub struct Run {
 pub type Row = HashMap<String, String>;
 
 impl Project {
-    /// Its cache starts with no results, but shares LLVM and its builds with the user's.
+    /// Its cache starts with no results, but shares LLVM, its builds and the datasets with the user's.
     pub fn new() -> Self {
         let project = Self { scratch: context().cache.scratch().unwrap() };
         fs::create_dir(project.cache()).unwrap();
         fs::create_dir(project.path("")).unwrap();
-        for shared in ["toolchains", "builds", "apt"] {
+        for shared in
+            ["toolchains", "builds", "apt", "datasets", "clang", "ir", "linked-modules", "inputs"]
+        {
             let real = context().cache.root().join(shared);
             fs::create_dir_all(&real).unwrap();
             symlink(real, project.cache().join(shared)).unwrap();

@@ -1,0 +1,38 @@
+set positional-arguments
+
+# List the recipes
+default:
+    @just --list --unsorted
+
+# Build the tool and run an experiment
+[no-cd]
+experiment file *arguments:
+    cargo run --release --locked --manifest-path {{ quote(justfile_directory() / "Cargo.toml") }} -- run "$@"
+
+# Run the tests
+test:
+    cargo test --release --locked
+
+# Run all that CI runs
+ci:
+    bash .ci/run
+
+# Check the numbers against objects, disassembly and MIR, on every dataset and a tenth of LLVM's tests
+audit:
+    cargo test --release --locked --test audit -- --ignored --nocapture --test-threads 1
+
+# Check that patches to headers, back ends and tables are rebuilt rightly
+rebuilds:
+    cargo test --release --locked --test toolchain_slow -- --ignored --test-threads 1
+
+# Check that shared compiles give the rows of plain ones, for every dataset and 43 options
+equality:
+    cargo test --release --locked --test sharing -- --ignored --nocapture
+
+# Race bare llc under xargs: licm-sink, sweep, lit, unshareable, or all
+bench *races:
+    cargo bench --locked --bench peer -- "$@"
+
+# Time the readers and the comparison
+microbench:
+    cargo bench --locked --bench readers --bench compare

@@ -1,0 +1,228 @@
+//! Shared compiles give the rows of plain ones. `just equality` runs the long comparisons.
+
+mod common;
+
+use common::project::{Project, Run};
+
+/// LLVM's own options, chosen for when and how they are read.
+const AWKWARD: [&str; 36] = [
+    // While the pipeline is built.
+    "-disable-machine-licm",
+    "-disable-machine-cse",
+    "-regalloc=basic",
+    "-enable-machine-outliner",
+    "-O3",
+    "-enable-ipra",
+    // In the IR passes and during selection.
+    "-disable-lsr",
+    "-pre-RA-sched=list-burr",
+    "-combiner-global-alias-analysis",
+    "-min-jump-table-entries=2",
+    "-machine-sink-bfi=false",
+    // Between selection and allocation.
+    "-sink-insts-to-avoid-spills",
+    "-hoist-cheap-insts",
+    "-machine-sink-split=false",
+    "-avoid-speculation=false",
+    "-disable-peephole",
+    "-misched-prera-direction=topdown",
+    "-join-globalcopies=false",
+    "-twoaddr-reschedule=false",
+    // In the allocator, in a cache that outlives the function, and on both sides of it.
+    "-regalloc-csr-first-time-cost=5000",
+    "-split-spill-mode=size",
+    "-stress-regalloc=30",
+    "-hoist-const-loads=false",
+    "-tail-dup-size=8",
+    // After allocation.
+    "-align-all-blocks=3",
+    "-enable-shrink-wrap=false",
+    "-no-stack-slot-sharing",
+    "-arm-adjust-jump-tables=false",
+    "-disable-ifcvt-simple",
+    // Only on AMDGPU.
+    "-amdgpu-schedule-metric-bias=100",
+    "-amdgpu-use-amdgpu-trackers",
+    "-amdgpu-waitcnt-forcezero",
+    "-amdgpu-spill-vgpr-to-agpr=false",
+    // In external storage, in an analysis, and on the heap.
+    "-enable-subreg-liveness=false",
+    "-static-likely-prob=51",
+    "-opt-bisect-limit=40",
+];
+
+const SHIPPED: [&str; 7] = [
+    "-licm-hoist-remat=any",
+    "-licm-hoist-remat=spare-hardware-loops",
+    "-sink-before-licm",
+    "-sink-under-pressure",
+    "-regalloc-generic-hint=keep",
+    "-regalloc-max-copy-hints=1",
+    "-isel-live-ins=lazy",
+];
+
+fn experiment(suites: &str, flags: &[&str]) -> String {
+    let names = ["hoist-remat", "sink-into-loops", "regalloc-hints", "live-ins", "subreg-remat"];
+    let patches = names.map(|name| common::repo(&format!("experiments/patches/{name}.patch")));
+    let policies: String = flags
+        .iter()
+        .map(|flag| format!("[[policy]]\nname = \"{flag}\"\nflags = [\"{flag}\"]\n"))
+        .collect();
+    format!(
+        "[toolchain]\npatches = {patches:?}\n{suites}\n[[policy]]\nname = \"stock\"\n{policies}"
+    )
+}
+
+/// Runs with and without sharing, each from an empty cache, and gives the first.
+fn assert_same_rows(project: &Project, text: &str, options: &[&str]) -> Run {
+    project.write("x.toml", text);
+    let shared = project.spillbench("shared", &[&["run", "x.toml"], options].concat());
+    std::fs::remove_dir_all(project.cache().join("results")).unwrap();
+    let plain = project.spillbench("plain", &[&["run", "x.toml", "--plain"], options].concat());
+    assert!(
+        shared.status == plain.status && shared.status < 2,
+        "{}{}",
+        shared.stderr,
+        plain.stderr
+    );
+    assert!(!shared.file("summary.json").contains("differed from plain"), "{}", shared.stdout);
+    for table in ["functions.csv", "units.csv"] {
+        let (shared, plain) = (shared.file(table), plain.file(table));
+        let differing: Vec<_> =
+            shared.lines().zip(plain.lines()).filter(|(a, b)| a != b).take(10).collect();
+        assert!(differing.is_empty() && shared.len() == plain.len(), "{table}: {differing:#?}");
+    }
+    let counters = |run: &Run| {
+        let summary: serde_json::Value = serde_json::from_str(&run.file("summary.json")).unwrap();
+        summary["policies"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|policy| policy["counters"].clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(counters(&shared), counters(&plain));
+    shared
+}
+
+const KERNELS: &str =
+    "[[suite]]\ndataset = \"kernels\"\ntargets = [\"cortex-m55\", \"cortex-m0\", \"gfx90a\"]";
+
+#[test]
+fn the_shipped_policies_give_the_plain_rows_and_pass_the_verifier() {
+    let project = Project::new();
+    let run = assert_same_rows(&project, &experiment(KERNELS, &SHIPPED), &[]).exits(0);
+    assert_ne!(run.verdict("-sink-before-licm"), "no-effect");
+    assert!(run.file("summary.json").contains("NumSunk"));
+}
+
+#[test]
+fn awkward_options_give_the_plain_rows() {
+    assert_same_rows(&Project::new(), &experiment(KERNELS, &AWKWARD), &["--no-verify"]);
+}
+
+#[test]
+fn functions_that_depend_on_each_other_give_the_plain_rows() {
+    let project = Project::new();
+    let sunk =
+        std::fs::read_to_string(common::repo("tests/cases/policies/sink-benefit.ll")).unwrap();
+    let sunk = sunk.split_once("define").unwrap().1;
+    let mut suites = String::new();
+    for (case, flags) in [
+        ("05-amdgpu-symbolic", r#""-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx908""#),
+        ("08-outliner", r#""-mtriple=thumbv7m-none-eabi""#),
+        ("03-names", r#""-mtriple=thumbv7m-none-eabi", "-align-all-nofallthru-blocks=3""#),
+    ] {
+        let others =
+            std::fs::read_to_string(common::repo(&format!("tests/cases/metrics/{case}.ll")))
+                .unwrap();
+        let caller =
+            "define void @caller(ptr %p) {\n  call void @many(ptr %p, i32 1, i32 9)\n  ret void\n}";
+        for (index, parts) in
+            [[&*others, "define", sunk], ["define", sunk, &others], [caller, "define", sunk]]
+                .iter()
+                .enumerate()
+        {
+            project.write(
+                &format!("{case}/{index}.ll"),
+                parts.join("\n").replace("define\n", "define"),
+            );
+        }
+        suites += &format!("[[suite]]\nfiles = [\"{case}\"]\nflags = [{flags}]\n");
+    }
+    let run = assert_same_rows(
+        &project,
+        &experiment(&suites, &["-sink-before-licm", "-sink-insts-to-avoid-spills"]),
+        &[],
+    )
+    .exits(0);
+    assert!(run.units().iter().all(|row| row["status"] == "ok"));
+    assert_ne!(run.verdict("-sink-before-licm"), "no-effect");
+}
+
+#[test]
+fn a_suite_that_never_reads_an_option_is_said_to_be_no_judge_of_it() {
+    let suites = KERNELS.replace(", \"gfx90a\"", "")
+        + "\n[[suite]]\nname = \"gpu\"\ndataset = \"kernels\"\ntargets = [\"gfx90a\"]";
+    let project = Project::new();
+    let run = project.run(&experiment(&suites, &["-amdgpu-waitcnt-forcezero"])).exits(0);
+    assert!(run.file("index.html").contains("never read -amdgpu-waitcnt-forcezero on kernels,"));
+    run.says("llc never read -amdgpu-waitcnt-forcezero on kernels, so that suite cannot judge it.");
+}
+
+/// An option whose values crash, hang, break the code, and act only in the worker.
+const FAULTS: &str = r#"#include "llvm/Support/CommandLine.h"
+#include <unistd.h>
+static llvm::cl::opt<int> Fault("fault");
+static void misbehave(llvm::MachineFunction &MF) {
+  bool IsChosen = MF.getName() == "many";
+  if (Fault == 1 && IsChosen) __builtin_trap();
+  if (Fault == 2 && IsChosen) for (;;) sleep(1);
+  if (Fault == 3 && IsChosen) // Moves a definition below its uses.
+    MF.front().splice(MF.front().getFirstTerminator(), &MF.front(), std::next(MF.front().begin()));
+  if (Fault == 4 && getenv("SPILLBENCH_PLAN")) MF.back().setAlignment(llvm::Align(64));
+}"#;
+
+#[test]
+fn a_crash_a_hang_bad_code_or_a_mismatch_costs_only_its_own_policy() {
+    let (file, start) =
+        ("lib/CodeGen/OptimizePHIs.cpp", "bool OptimizePHIs::run(MachineFunction &Fn) {");
+    let project = Project::new();
+    project.write(
+        "faults.patch",
+        common::edits::edit(file, start, &format!("{FAULTS}\n{start}\n  misbehave(Fn);")),
+    );
+    let case =
+        std::fs::read_to_string(common::repo("tests/cases/policies/sink-benefit.ll")).unwrap();
+    for (index, name) in ["many", "b", "c", "d", "e", "f", "g", "h"].iter().enumerate() {
+        project.write(&format!("{index}.ll"), case.replace("@many", &format!("@{name}")));
+    }
+    let policy = "sweep = { \"-fault\" = [1, 2, 3, 4, 0] }\n[toolchain]\npatches = [\"faults.patch\"]\n[compile]\ntimeout_seconds = 4";
+    let run = project.run(&common::project::experiment("files = [\"*.ll\"]", policy)).exits(1);
+    let failures: Vec<_> = run
+        .units()
+        .into_iter()
+        .filter(|row| row["status"] != "ok")
+        .map(|row| format!("{} {} {}", row["unit"], row["policy"], row["status"]))
+        .collect();
+    assert_eq!(
+        failures,
+        ["0.ll p[-fault=1] crash", "0.ll p[-fault=2] timeout", "0.ll p[-fault=3] verifier"]
+    );
+    assert_eq!(run.verdict("p[-fault=4]"), "no-effect");
+    run.says("Shared compiles of p[-fault=4] differed from plain ones");
+}
+
+#[test]
+#[ignore = "takes hours"]
+fn every_option_gives_the_plain_rows_on_every_dataset() {
+    for dataset in spillbench::dataset::Recipe::shipped() {
+        let flags = [&SHIPPED[..], &AWKWARD].concat();
+        assert_same_rows(
+            &Project::new(),
+            &experiment(&format!("[[suite]]\ndataset = \"{dataset}\""), &flags),
+            &["--no-verify"],
+        );
+        println!("{dataset}: the same rows");
+    }
+}
