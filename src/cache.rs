@@ -77,7 +77,7 @@ impl Cache {
                 File::create(&complete).cannot("create", &complete)?;
             }
         }
-        Ok(folder)
+        folder.canonicalize().cannot("find", &folder)
     }
 
     /// Whether [`Self::folder`] would find `name` filled.

@@ -11,6 +11,8 @@ pub struct ModuleFacts {
     pub triple: Option<String>,
     /// The distinct ways in which its functions are compiled.
     pub kinds: Vec<FunctionKind>,
+    /// The functions that it declares but does not define, other than intrinsics.
+    pub undefined: Vec<String>,
     /// Each defined function's index in `kinds`.
     functions: BTreeMap<String, usize>,
 }
@@ -39,6 +41,8 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         r#"^[ \t]*define\s((?:"[^"]*"|[^"@])*)@("[^"]*"|[-\w$.]+)((?:"[^"]*"|;.*|[^";])*?)\{[ \t\r]*(?:;|$|\w+:|ret\b|unreachable\b|%\S+ =)"#,
     )
 });
+static DECLARATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^declare\s[^@]*@("[^"]*"|[-\w$.]+)"#));
 static GROUP_USE: LazyLock<Regex> = LazyLock::new(|| pattern(r"#\d+"));
 static TARGET_ATTRIBUTE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#""(target-cpu|target-features|tune-cpu)"\s*=\s*"([^"]*)""#));
@@ -55,7 +59,9 @@ impl ModuleFacts {
             .captures(text)
             .map(|found| string(&found[1]))
             .filter(|triple| !triple.is_empty());
-        let mut facts = Self { triple, ..Self::default() };
+        let declared = DECLARATION.captures_iter(text).map(|found| string(&found[1]));
+        let undefined = declared.filter(|name| !name.starts_with("llvm.")).collect();
+        let mut facts = Self { triple, undefined, ..Self::default() };
         let mut indexes = HashMap::new();
         for (_, [before, name, after]) in
             DEFINITION.captures_iter(text).map(|found| found.extract())
@@ -85,16 +91,8 @@ impl ModuleFacts {
         facts
     }
 
-    pub fn function_count(&self) -> usize {
-        self.functions.len()
-    }
-
     pub fn kind_of(&self, function: &str) -> Option<&FunctionKind> {
         self.functions.get(function).map(|index| &self.kinds[*index])
-    }
-
-    pub fn convention_of(&self, function: &str) -> &str {
-        self.kind_of(function).map_or("", |kind| &kind.convention)
     }
 }
 
@@ -121,4 +119,38 @@ pub fn unescape_name(name: &str) -> String {
         [u8::from_str_radix(&String::from_utf8_lossy(&found[1]), 16).unwrap_or(b'\\')]
     });
     String::from_utf8_lossy(&plain).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn a_functions_cpu_is_found_whatever_its_name_and_layout(
+            name in "[ -~é]{2,12}",
+            cpu in "[a-z][a-z0-9-]{0,8}",
+            arguments in r"(|\{ i32, i8 \} %s|ptr byval\(\{ i8 \}\) %p,\n  i32 %x)",
+            body in r"(\n|\r\n| ; note\n| )(ret void|entry:\n ret void)",
+            is_inline: bool,
+        ) {
+            let escaped: String = name.bytes().map(|byte| format!("\\{byte:02X}")).collect();
+            let attribute = format!("\"target-cpu\"=\"{cpu}\"");
+            let own = if is_inline { &attribute } else { "#1" };
+            let text = format!(
+                "define fastcc {{ i8 }} @\"{escaped}\"({arguments}) {own} {{{body} }}\ndefine void @b() #0 {{\n}}\n\
+                 attributes #0 = {{ nounwind }}\nattributes #1 = {{ {attribute} }}\n"
+            );
+            let facts = ModuleFacts::read(text.as_bytes());
+            let kind = facts.kind_of(&name).unwrap();
+            prop_assert_eq!((kind.cpu.as_deref(), kind.convention.as_str()), (Some(cpu.as_str()), "fastcc"));
+            prop_assert_eq!(facts.kind_of("b").cloned(), Some(FunctionKind::default()));
+            let retargeted = ModuleFacts::read(&retarget(text.as_bytes()));
+            prop_assert!(retargeted.kinds.iter().all(|kind| kind.cpu.is_none()));
+        }
+    }
 }

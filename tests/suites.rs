@@ -37,6 +37,11 @@ fn opencl_and_hip_give_kernels() {
             .function("stock", kernel);
         assert_eq!((&*row["target"], &*row["occupancy"]), ("gfx90a", "8"));
     }
+    project.write("b.cl", "kernel void three(global int *p) { *p = get_global_id(0); }");
+    let suite = "files = [\"*.cl\"]\ncflags = [\"--target=amdgcn-amd-amdhsa\", \"-mcpu=gfx90a\", \"-nogpulib\"]";
+    let run = project.run(&experiment(suite, "")).exits(0);
+    assert!(run.unit("stock", "b.cl")["message"].contains("get_global_id"));
+    assert_eq!(run.functions().len(), 2);
 }
 
 #[test]

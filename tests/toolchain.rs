@@ -16,14 +16,12 @@ fn write(path: &Path, text: &str) {
     fs::write(path, text).unwrap();
 }
 
-/// Builds `bin/llc` and `bin/llvm-mc`, which print the version that `lib/libLLVM.so` holds.
+/// Builds `bin/llc`, which prints the version that `lib/libLLVM.so` holds.
 fn fake_llvm(prefix: &Path) {
     fake_library(prefix, "one");
     write(&prefix.join("bin/main.c"), "void banner(void); int main(void) { banner(); }");
-    for program in ["bin/llc", "bin/llvm-mc"] {
-        let flags = ["bin/main.c", "-Llib", "-lLLVM", "-Wl,-rpath,$ORIGIN/../lib", "-o", program];
-        Invocation::new("cc").args(flags).in_folder(prefix).output().unwrap();
-    }
+    let flags = ["bin/main.c", "-Llib", "-lLLVM", "-Wl,-rpath,$ORIGIN/../lib", "-o", "bin/llc"];
+    Invocation::new("cc").args(flags).in_folder(prefix).output().unwrap();
 }
 
 /// Overwrites the library in place, with one of the same size and modification time.
@@ -45,11 +43,10 @@ fn patching_error(llvm: Option<&Path>, source: Option<&Path>) -> String {
 }
 
 #[test]
-fn the_stock_compiler_is_llvm_22_with_its_assembler() {
+fn the_stock_compiler_is_llvm_22() {
     let stock = toolchain().stock().unwrap();
     assert_eq!(stock.major, 22);
     assert!(stock.version.starts_with("22."));
-    assert!(stock.assembler.is_some());
 }
 
 #[test]
@@ -65,9 +62,6 @@ fn another_version_can_be_fetched_and_then_named_by_its_path() {
     let fetched = toolchain().fetched_llc(19).unwrap();
     let named = toolchain().compiler_at(&fetched.llc.invocation.program).unwrap();
     assert_eq!((named.major, named.llc.identity), (19, fetched.llc.identity));
-    assert!(
-        named.assembler.unwrap().invocation.arg("--version").output().unwrap().contains(" 19.")
-    );
 }
 
 #[test]
@@ -89,18 +83,12 @@ fn rebuilding_only_the_library_changes_the_identity_even_behind_a_script() {
 }
 
 #[test]
-fn an_assembler_of_another_build_is_not_used() {
-    let [ours, theirs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    fake_llvm(ours.path());
-    fake_llvm(theirs.path());
-    let request = Request { llvm: Some(ours.path().into()), source: None };
-    let stock = || Toolchain::new(context(), request.clone()).stock().unwrap();
-    assert_eq!((stock().version.as_str(), stock().major), ("21.0.0git", 21));
-    assert!(stock().assembler.is_some());
-    let assembler = ours.path().join("bin/llvm-mc");
-    fs::remove_file(&assembler).unwrap();
-    std::os::unix::fs::symlink(theirs.path().join("bin/llvm-mc"), assembler).unwrap();
-    assert!(stock().assembler.is_none());
+fn a_named_llvm_has_the_version_that_its_llc_says() {
+    let prefix = tempfile::tempdir().unwrap();
+    fake_llvm(prefix.path());
+    let request = Request { llvm: Some(prefix.path().into()), source: None };
+    let stock = Toolchain::new(context(), request).stock().unwrap();
+    assert_eq!((stock.version.as_str(), stock.major), ("21.0.0git", 21));
 }
 
 #[test]

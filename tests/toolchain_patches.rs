@@ -62,7 +62,7 @@ fn with_no_patch_the_relinked_llc_is_stock_and_needs_no_environment() {
 fn a_patchs_own_counters_count_without_assertions() {
     let patched = build(&[&instrumented_pass()], &["ARM"], false).0.unwrap();
     assert_eq!(patched.counters, ["NumVisits"]);
-    assert!(patched.assembler.is_some());
+    assert!(!patched.has_patched_assembler);
     let file = tempfile::NamedTempFile::new().unwrap();
     let flags = ["-stats", "-stats-json", &format!("-info-output-file={}", file.path().display())];
     let assembly = compile(&patched).args(flags).env("FORBID", "1").output().unwrap();
@@ -87,7 +87,7 @@ fn only_what_an_edit_affects_is_compiled_again() {
     let (first, notes) = build(&[&pass, &target], &["ARM"], false);
     assert!(notes.starts_with("Compiling ARMTargetInfo.cpp for a patched llc: about"), "{notes}");
     let first = first.unwrap();
-    assert!(first.assembler.is_none(), "llvm-mc uses that file too");
+    assert!(first.has_patched_assembler, "the assembler uses that file too");
 
     let (other, notes) = build(&[&target], &["ARM", "AMDGPU"], false);
     assert_eq!(notes, "", "other patches and back ends share the objects");

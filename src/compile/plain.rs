@@ -166,7 +166,8 @@ pub fn set_sizes(
     folder: &Path,
     measurement: &mut Measurement,
 ) -> Result<Option<Failure>> {
-    if measurement.lay_out() || !triple::is_elf(&job.input.triple) {
+    let is_settled = measurement.lay_out() && !job.compiler.has_patched_assembler;
+    if is_settled || !triple::is_elf(&job.input.triple) {
         return Ok(None);
     }
     // A private function has a symbol only if temporary labels are kept.

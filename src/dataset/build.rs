@@ -14,6 +14,7 @@ use super::fetch::{self, Origin, Tree};
 use super::target::Target;
 use crate::clang::{self, Job};
 use crate::digest::Digest;
+use crate::ir::ModuleFacts;
 use crate::toolchain::{Tool, Toolchain};
 use crate::{Context, Error, Result};
 
@@ -221,10 +222,7 @@ fn check_linked(
     let disassembler = toolchain.tool("llvm-dis")?.invocation;
     modules.into_par_iter().try_for_each(|(module, ir)| {
         let text = disassembler.clone().arg(ir).args(["-o", "-"]).output()?;
-        let undefined = (text.lines().filter(|line| line.starts_with("declare ")))
-            .filter_map(|line| Some(line.split_once('@')?.1.split_once('(')?.0))
-            .filter(|name| !name.starts_with("llvm."))
-            .join(", ");
+        let undefined = ModuleFacts::read(text.as_bytes()).undefined.join(", ");
         if undefined.is_empty() {
             return context.cache.store(LINKED, key(ir), &());
         }

@@ -101,3 +101,35 @@ fn fields(document: &str) -> Result<Vec<(String, String)>, String> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn each_function_gets_its_own_counts_even_if_names_repeat(
+            functions in prop::collection::vec(("[a': #1]{0,3}", 0..3u8, 0..999u32), 0..8),
+        ) {
+            let remark = |name: &str, function: &str, key: &str, value: u32| {
+                let function = function.replace('\'', "''");
+                format!("--- !Missed\nName: {name}\nFunction: '{function}'\nArgs:\n  - {key}: '{value}'\n...\n")
+            };
+            let yaml = functions.iter().map(|(name, runs, value)| {
+                let in_loop = remark("LoopSpillReloadCopies", name, "NumSpills", 7);
+                let run = in_loop + &remark("SpillReloadCopies", name, "NumFoldedSpills", *value);
+                run.repeat(*runs as usize) + &remark("StackSize", name, "NumStackBytes", *value)
+            });
+            let mut remarks = Remarks::parse(&yaml.collect::<String>()).unwrap();
+            for (name, runs, value) in functions {
+                let run = SpillCode { spills: value.into(), ..SpillCode::default() };
+                let allocations = vec![run; runs as usize];
+                prop_assert_eq!(remarks.take(&name), FunctionRemarks { allocations, stack_bytes: Some(value.into()) });
+            }
+        }
+    }
+}

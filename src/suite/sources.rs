@@ -147,6 +147,13 @@ fn input(
             "it is assembly, which no policy can change",
         )));
     }
+    // Without this, clang keeps a twin of every OpenCL kernel, which would count twice.
+    let is_opencl = job.source.extension().is_some_and(|extension| extension == "cl");
+    let mut job = job.clone();
+    if is_opencl && job.flags.iter().any(|flag| flag.contains("amdgcn")) {
+        job.flags.extend(["-mllvm", "-amdgpu-internalize-symbols"].map(String::from));
+    }
+    let job = &job;
     let ir = match clang::emit_ir(context, clang, job)? {
         Ok(ir) => ir,
         Err(refusal) => {
@@ -156,7 +163,30 @@ fn input(
         }
     };
     let flags = backend_flags(context, clang, job)?.and(flags);
-    Ok(opener.open(&ir)?.and_then(|module| Input::checked(module, flags)))
+    Ok(opener.open(&ir)?.and_then(|module| Input::checked(module, flags)).and_then(refuse_unlinked))
+}
+
+/// A GPU program has its builtins inlined. As calls, they cause spills that real code lacks.
+fn refuse_unlinked(input: Input) -> Result<Input, Failure> {
+    let is_builtin =
+        |name: &&String| ["_Z", "__ocml_", "__ockl_"].iter().any(|start| name.starts_with(start));
+    match input
+        .module
+        .facts
+        .undefined
+        .iter()
+        .find(is_builtin)
+        .filter(|_| input.triple.starts_with("amdgcn"))
+    {
+        Some(name) => {
+            let advice = "link the device libraries, with --rocm-device-lib-path in `cflags`";
+            Err(Failure::new(
+                Status::Error,
+                format!("it calls {name}, which nothing defines; {advice}"),
+            ))
+        }
+        None => Ok(input),
+    }
 }
 
 /// What clang would have told its own back end that the IR does not record.

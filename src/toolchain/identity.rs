@@ -60,12 +60,6 @@ impl Probe {
         })
     }
 
-    /// The LLVM libraries that the program loads.
-    pub fn libraries(&self) -> BTreeSet<PathBuf> {
-        let is_library = |path: &&PathBuf| path.to_string_lossy().contains("/libLLVM");
-        self.files.iter().filter(is_library).filter_map(|path| path.canonicalize().ok()).collect()
-    }
-
     pub fn into_tool(self, cache: &Cache) -> Result<Tool> {
         let contents: BTreeSet<_> =
             self.files.iter().map(|file| content_digest(cache, file)).try_collect()?;

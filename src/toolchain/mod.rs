@@ -59,8 +59,8 @@ pub struct Tool {
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Compiler {
     pub llc: Tool,
-    /// An llvm-mc that encodes as this llc does, if there is one.
-    pub assembler: Option<Tool>,
+    /// Whether its patches reach the assembler, which may then lay code out in its own way.
+    pub has_patched_assembler: bool,
     /// Such as `22.1.8`.
     pub version: String,
     pub major: u32,
@@ -147,7 +147,7 @@ impl<'a> Toolchain<'a> {
         let invocation = Invocation::new(built.folder.join("llc"));
         Ok(Compiler {
             llc: Tool { invocation, identity: Digest::of(&built.files) },
-            assembler: stock.assembler.filter(|_| built.facts.keeps_encodings),
+            has_patched_assembler: !built.facts.keeps_encodings,
             counters: built.facts.counters,
             ..stock
         })
@@ -168,17 +168,10 @@ impl<'a> Toolchain<'a> {
     }
 
     fn compiler(&self, llc: Invocation) -> Result<Compiler> {
-        let cache = &self.context.cache;
-        let probe = Probe::run(llc.clone())?;
+        let probe = Probe::run(llc)?;
         let (version, major) = probe.version()?;
-        // Only a shared libLLVM proves one build: `ninja llc` leaves a static llvm-mc stale.
-        let real = llc.program.canonicalize().cannot("find", &llc.program)?;
-        let assembler = Probe::run(Invocation { program: real.with_file_name("llvm-mc"), ..llc })
-            .ok()
-            .filter(|mc| !mc.libraries().is_empty() && mc.libraries().is_subset(&probe.libraries()))
-            .map(|mc| mc.into_tool(cache))
-            .transpose()?;
-        Ok(Compiler { llc: probe.into_tool(cache)?, assembler, version, major, counters: vec![] })
+        let llc = probe.into_tool(&self.context.cache)?;
+        Ok(Compiler { llc, has_patched_assembler: false, version, major, counters: vec![] })
     }
 
     /// What it takes to relink `stock`.

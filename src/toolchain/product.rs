@@ -61,7 +61,9 @@ impl<T: Serialize + DeserializeOwned> Product<T> {
 }
 
 fn folder(cache: &Cache, kind: &str, key: Digest) -> PathBuf {
-    cache.root().join("builds").join(kind).join(key.to_string())
+    let builds = cache.root().join("builds");
+    // By its real path, so that caches which link to one `builds` also share what is made from it.
+    builds.canonicalize().unwrap_or(builds).join(kind).join(key.to_string())
 }
 
 fn contents(cache: &Cache, folder: &Path) -> Result<Vec<(String, Digest)>> {

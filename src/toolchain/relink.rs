@@ -22,7 +22,7 @@ pub const RECIPE: u32 = 2;
 
 /// Holds `-debug-only`, but only if compiled with assertions.
 const DEBUG_OPTIONS: &str = "lib/Support/Debug.cpp";
-/// Ends of the names of libraries that llvm-mc does not use, and so cannot change an encoding.
+/// Ends of the names of libraries that the assembler does not use, and so cannot change an encoding.
 const ABOVE_THE_ASSEMBLER: &str = "llc CodeGen SelectionDAG GlobalISel AsmPrinter MIRParser Passes \
     Analysis ScalarOpts TransformUtils Vectorize InstCombine ipo";
 
