@@ -59,6 +59,21 @@ fn arm_spills_are_the_allocators_and_saves_are_not_spills() {
 }
 
 #[test]
+fn arm_saves_are_found_with_or_without_unwind_directives() {
+    for (triple, table) in [
+        ("thumbv7em-none-eabihf", "csr_only | 6 6\nmerged | 9 9"),
+        ("thumbv7em-unknown-unknown", "csr_only | 6 6\nmerged | 9 9"),
+        ("thumbv6m-none-eabi", "merged | 9 9"),
+        ("thumbv6m-unknown-unknown", "merged | 9 9"),
+    ] {
+        let cpu = if triple.contains("v6m") { "cortex-m0" } else { "cortex-m4" };
+        let (_project, run) =
+            measure("01-arm-spills", &format!("\"-mtriple={triple}\", \"-mcpu={cpu}\""), "");
+        expect(&run, "stock", "callee_saved unused_callee_saved", table);
+    }
+}
+
+#[test]
 fn spills_are_unknown_under_allocators_that_do_not_report_them() {
     for flag in ["-regalloc=basic", "-regalloc=fast", "-regalloc=pbqp", "-O0"] {
         let (_project, run) = measure("01-arm-spills", M4, &format!("flags = [\"{flag}\"]"));

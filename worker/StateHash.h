@@ -69,7 +69,7 @@ private:
         MBB.getSectionID().Type, MBB.getSectionID().Number, MBB.pred_size());
     for (const MachineBasicBlock *Predecessor : MBB.predecessors())
       add(Predecessor->getNumber());
-    for (auto It = MBB.succ_begin(); It != MBB.succ_end(); ++It)
+    for (const auto *It = MBB.succ_begin(); It != MBB.succ_end(); ++It)
       add((*It)->getNumber(), MBB.getSuccProbability(It).getNumerator());
     for (const auto &LiveIn : MBB.liveins_dbg())
       add(LiveIn.PhysReg.id(), LiveIn.LaneMask.getAsInteger());

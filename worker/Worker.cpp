@@ -118,8 +118,9 @@ template <typename T> T *allocateShared(size_t Count) {
   _exit(0);
 }
 
-/// Points the descriptor that llc has open on \p From at a copy of that file.
-void moveOutput(const std::string &From, const std::string &To) {
+/// Points the descriptor that llc has open on an output at this fork's copy.
+void moveOutput(const std::string &Name) {
+  std::string From = ThePlan->Folder + "/" + Name, To = OwnFolder + "/" + Name;
   int Copy = open(To.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
   raw_fd_ostream(Copy, /*shouldClose=*/false) << readFile(From);
   struct stat Wanted = {}, Found = {};
@@ -216,7 +217,7 @@ struct ForkPolicies : ModulePass {
     OwnFolder = ThePlan->Folder + "/" + std::to_string(Index);
     mkdir(OwnFolder.c_str(), 0777);
     for (const std::string &Name : ThePlan->Outputs)
-      moveOutput(ThePlan->Folder + "/" + Name, OwnFolder + "/" + Name);
+      moveOutput(Name);
     int Log = creat((OwnFolder + "/log").c_str(), 0666);
     if (dup2(Log, STDERR_FILENO) < 0 ||
         !applyFlags(ThePlan->Policies[Index].Flags))

@@ -19,6 +19,9 @@ pub fn saved_before_use(
     for instruction in function.instructions() {
         let stored = match target.role(instruction) {
             Role::Save(operands) => operands,
+            _ if target.is_staging_move(instruction) => {
+                instruction.operands.split(", ").nth(1).unwrap_or_default()
+            }
             _ => "",
         };
         let sources = [(stored, true), (instruction.operands, false)];

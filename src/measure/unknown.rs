@@ -58,7 +58,7 @@ impl Unknown {
                 "llc laid out no frame for the function, as for one that the outliner made."
             }
             Self::SavesNotListed => {
-                "The assembly does not tell what the prologue saves under this object format or calling convention."
+                "The assembly does not tell what the prologue saves under this calling convention."
             }
             Self::OtherTarget => {
                 "Instructions are read only for ARM, AMDGPU, AArch64, RISC-V and X86."

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{Register, Role, Target, numbered, only_registers, registers_in};
 use crate::measure::assembly::Function;
+use crate::measure::frame;
 use crate::measure::syntax::{Kind, Statement};
 use crate::metrics::{Metric, Metrics};
 
@@ -87,12 +88,24 @@ impl Target for Arm {
                 .is_some_and(|[to, from]| is_high(to) != is_high(from))
     }
 
-    /// The unwind directives tell a saved register from one that is pushed only to move the stack.
+    /// Unwind directives tell a saved register from one that is pushed only to move the stack.
+    /// llc writes them only for an EABI triple.
     fn saved_registers(&self, function: &Function, _: &str) -> Option<Vec<Register>> {
         let saves =
             function.statements().filter(|statement| matches!(statement.name, ".save" | ".vsave"));
-        let has_directives = function.statements().any(|statement| statement.name == ".fnstart");
-        has_directives.then(|| saves.flat_map(|save| registers_in(self, save.operands)).collect())
+        let listed: Vec<_> = saves.flat_map(|save| registers_in(self, save.operands)).collect();
+        if !listed.is_empty() {
+            return Some(listed);
+        }
+        let is_preserved = |unit: Register| match unit.bank {
+            b'r' => matches!(unit.first, 4..=11 | 14),
+            // d8 to d15, each by its first half.
+            b's' => (16..32).contains(&unit.first) && unit.first.is_multiple_of(2),
+            _ => false,
+        };
+        let whole =
+            |unit: Register| Register { count: if unit.bank == b's' { 2 } else { 1 }, ..unit };
+        Some(frame::saved_before_use(self, function, is_preserved).into_iter().map(whole).collect())
     }
 
     fn measure(&self, function: &Function, metrics: &mut Metrics) {
