@@ -74,7 +74,8 @@ impl Metrics {
 
     pub fn set(&mut self, metric: Metric, value: impl Into<Option<f64>>) {
         let value = value.into();
-        self.values[metric as usize] = value.unwrap_or_default();
+        // An empty sum is -0.0, which adding zero keeps out of the tables.
+        self.values[metric as usize] = value.unwrap_or_default() + 0.0;
         self.known &= !(1 << metric as u32);
         self.known |= u32::from(value.is_some()) << metric as u32;
     }

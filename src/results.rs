@@ -80,7 +80,7 @@ pub struct SuiteSetup {
 #[serde(deny_unknown_fields)]
 pub struct Limit {
     pub metric: Metric,
-    /// Of the target's total, or of its geomean for `weighted_instructions`.
+    /// Of the target's total, or of its geomean for a weighted metric.
     pub max_percent_worse: Option<f64>,
     pub max_functions_worse: Option<u64>,
     /// Empty for every target.

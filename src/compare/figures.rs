@@ -27,7 +27,7 @@ pub fn magnitude(percent: f64) -> String {
         size @ 99.95.. => format!("{}%", number(size.round())),
         size @ 0.995.. => format!("{size:.1}%"),
         size @ 0.005.. => format!("{size:.2}%"),
-        _ => "<0.01%".into(),
+        size => format!("{size:.*}%", (-size.log10()).ceil().min(9.0) as usize),
     }
 }
 

@@ -1,11 +1,14 @@
 //! What is compared: each metric and two sums of metrics, with how each is to be read.
 
+use std::cmp::Ordering;
+
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
 use crate::metrics::{Metric, Metrics};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Measure {
     Of(Metric),
     SpillCode,
@@ -28,16 +31,9 @@ impl From<Metric> for Measure {
 }
 
 impl Measure {
-    /// In the order of the metrics, with each sum after its parts.
     pub fn all() -> impl Iterator<Item = Self> {
-        Metric::VARIANTS.iter().flat_map(|&metric| {
-            let sum = match metric {
-                Metric::Reloads => Some(Self::SpillCode),
-                Metric::WeightedReloads => Some(Self::WeightedSpillCode),
-                _ => None,
-            };
-            std::iter::once(Self::Of(metric)).chain(sum)
-        })
+        let metrics = Metric::VARIANTS.iter().copied().map(Self::Of);
+        metrics.chain([Self::SpillCode, Self::WeightedSpillCode]).sorted()
     }
 
     pub fn name(self) -> &'static str {
@@ -55,7 +51,8 @@ impl Measure {
             Self::Of(Metric::WeightedInstructions) => "loop-weighted instructions".into(),
             Self::Of(Metric::StackBytes) => "bytes of stack".into(),
             Self::Of(Metric::UnusedCalleeSaved) => "unused callee-saved registers".into(),
-            Self::Of(Metric::LongEncodings) => "long (_e64) encodings".into(),
+            Self::Of(Metric::LongEncodings) => "_e64 encodings".into(),
+            Self::Of(Metric::VccUses) => "uses of vcc".into(),
             Self::Of(Metric::Vgprs) => "VGPRs".into(),
             _ => self.name().replace('_', " "),
         }
@@ -104,6 +101,24 @@ impl Measure {
             Self::Of(Vgprs | Sgprs | Occupancy) => Some(Ratio::Plain),
             _ => self.is_weighted().then_some(Ratio::PlusOne),
         }
+    }
+}
+
+/// The order of the metrics, with each sum after its parts.
+impl Ord for Measure {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let place = |measure: &Self| match *measure {
+            Self::Of(metric) => (metric, false),
+            Self::SpillCode => (Metric::Reloads, true),
+            Self::WeightedSpillCode => (Metric::WeightedReloads, true),
+        };
+        place(self).cmp(&place(other))
+    }
+}
+
+impl PartialOrd for Measure {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -30,7 +30,7 @@ pub use self::sentence::WATCHED;
 pub use self::statistic::{Interval, Statistic};
 pub use self::sums::ROUNDING;
 pub use self::timing::{Cost, CostFinding};
-pub use self::verdict::Verdict;
+pub use self::verdict::{Verdict, matters};
 use crate::error::{Error, Result};
 use crate::results::{Name, PolicySetup, Results};
 
@@ -48,6 +48,9 @@ pub struct PolicyFinding {
     pub verdict: Verdict,
     pub expect_broken: bool,
     pub sentence: String,
+    /// The sentence in parts, for a line each.
+    #[serde(skip)]
+    pub clauses: Vec<String>,
     pub notes: Vec<String>,
     pub passed_limits: Vec<String>,
     pub overall: Finding,
@@ -71,7 +74,7 @@ impl Comparison {
                 _ => None,
             });
             let passed = policy.passed_limits.iter();
-            objections.extend(passed.map(|limit| format!("{name} passed a limit: {limit}")));
+            objections.extend(passed.map(|limit| format!("{name} exceeds a limit: {limit}")));
         }
         objections
     }
@@ -146,6 +149,7 @@ fn judge(
         verdict: overall.verdict,
         expect_broken: policy.expect_broken,
         sentence: String::new(),
+        clauses: Vec::new(),
         notes: Vec::new(),
         passed_limits: Vec::new(),
         overall,
@@ -154,7 +158,8 @@ fn judge(
         compile_time: timing::findings(timings, baseline, &policy.name),
         pairs: compared.iter().map(|&(_, pair)| pair).collect(),
     };
-    finding.sentence = sentence::sentence(&finding, trials);
+    finding.clauses = sentence::clauses(&finding, trials);
+    finding.sentence = finding.clauses.join(" ");
     finding.notes = sentence::notes(&finding, trials);
     Ok(finding)
 }

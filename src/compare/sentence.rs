@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::figures::{count, list, magnitude, number, shortened};
 use super::outcome::{Outcome, Trial};
 use super::statistic::FEWEST_UNITS_FOR_INTERVAL;
-use super::verdict::{Balance, is_clear};
+use super::verdict::Balance;
 use super::{Finding, Measure, PolicyFinding, Reach, Statistic, Verdict};
 use crate::metrics::Metric;
 use crate::results::{Change, Status, UnitRow};
@@ -42,9 +42,9 @@ fn trade(finding: &Finding) -> Option<String> {
     let Balance { gains, losses } = Balance::of(finding);
     let side = |axes: &[&Statistic]| {
         // The verdict rests on a clear axis, so one of those must be named.
-        let first_clear = axes.iter().position(|axis| is_clear(axis)).unwrap_or(0);
-        let named = (0..axes.len()).sorted_by_key(|&axis| axis != first_clear).take(MOST_AXES);
-        named.sorted().map(|axis| movement(axes[axis])).join(" and ")
+        let first_clear = axes.iter().position(|axis| axis.is_clear());
+        let named = (0..axes.len()).filter(|&axis| axis < MOST_AXES || Some(axis) == first_clear);
+        list(named.map(|axis| movement(axes[axis])), MOST_AXES + 1)
     };
     match (gains.is_empty(), losses.is_empty()) {
         (true, true) => None,
@@ -70,8 +70,8 @@ fn movement(statistic: &Statistic) -> String {
     }
 }
 
-/// The verdict in one sentence.
-pub(super) fn sentence(policy: &PolicyFinding, trials: &[Trial]) -> String {
+/// The verdict in one sentence, as clauses that need only spaces between them.
+pub(super) fn clauses(policy: &PolicyFinding, trials: &[Trial]) -> Vec<String> {
     let reach = &policy.overall.reach;
     let scope = format!("{} in {}", count(reach.functions, "function"), count(reach.units, "unit"));
     let mut clauses = match policy.verdict {
@@ -85,8 +85,11 @@ pub(super) fn sentence(policy: &PolicyFinding, trials: &[Trial]) -> String {
         _ => [by_target(policy), caveats(policy)].concat(),
     };
     clauses.extend(super::timing::phrase(&policy.compile_time));
-    let text = clauses.join("; ");
-    format!("{}{}.", text[..1].to_uppercase(), &text[1..])
+    // The first word is always ours.
+    clauses[0][..1].make_ascii_uppercase();
+    let last = clauses.len() - 1;
+    let ended = |(index, clause)| format!("{clause}{}", if index == last { '.' } else { ';' });
+    clauses.into_iter().enumerate().map(ended).collect()
 }
 
 fn breakage(policy: &PolicyFinding, trials: &[Trial]) -> String {
@@ -115,7 +118,10 @@ fn breakage(policy: &PolicyFinding, trials: &[Trial]) -> String {
 
 fn by_target(policy: &PolicyFinding) -> Vec<String> {
     let having = |verdict| policy.targets.iter().filter(move |target| target.verdict == verdict);
-    let names = |verdict| list(having(verdict).map(|target| &target.target), 4);
+    let names = |verdict| match having(verdict).count() {
+        many if many > MOST_TARGETS => count(many, "target"),
+        _ => list(having(verdict).map(|target| &target.target), MOST_TARGETS),
+    };
     let [decided @ .., unclear, same] =
         [Verdict::Better, Verdict::TradeOff, Verdict::Worse, Verdict::Unclear, Verdict::NoEffect];
     let told = decided.into_iter().flat_map(having).collect_vec();
@@ -165,13 +171,14 @@ fn caveats(policy: &PolicyFinding) -> Vec<String> {
 /// What a reviewer should also know, a sentence each.
 pub(super) fn notes(policy: &PolicyFinding, trials: &[Trial]) -> Vec<String> {
     let watched = WATCHED.iter().filter_map(|&metric| policy.overall.get(metric));
-    let mut notes = (watched.filter(|statistic| statistic.moved()))
-        .map(|Statistic { measure, before, after, helped, hurt, .. }| {
-            let (before, after) = (number(*before), number(*after));
-            let hurt = count(*hurt, "function");
-            format!("{}: {before} to {after} ({hurt} hurt, {helped} helped).", measure.name())
-        })
-        .collect_vec();
+    let watched = watched.filter(|statistic| statistic.moved()).map(|statistic| {
+        let Statistic { measure, before, after, helped, hurt, .. } = statistic;
+        let (before, after) = (number(*before), number(*after));
+        format!("{} {before} to {after} ({hurt} hurt, {helped} helped)", measure.noun())
+    });
+    let watched = watched.collect_vec();
+    let mut notes = Vec::new();
+    notes.extend((!watched.is_empty()).then(|| format!("Also: {}.", watched.join("; "))));
     let reach = &policy.overall.reach;
     let (added, removed) = (reach.count(Change::Added), reach.count(Change::Removed));
     if added + removed > 0 {

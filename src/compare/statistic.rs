@@ -34,9 +34,10 @@ pub struct Statistic {
     /// Functions that left zero, and that reached it.
     pub started: usize,
     pub stopped: usize,
+    /// Infinite if the total was zero and grew.
+    pub total_percent: f64,
     pub geomean_percent: Option<f64>,
     /// The headline: the geomean of a weighted measure, and the total of any other.
-    /// Infinite if the total was zero and grew.
     pub percent: f64,
     pub interval: Option<Interval>,
 }
@@ -114,6 +115,7 @@ impl Statistic {
             hurt,
             started: sums.started as usize,
             stopped: sums.stopped as usize,
+            total_percent: percent(Estimator::Total),
             geomean_percent: Estimator::geomean(measure, sums).map(percent),
             percent: percent(Estimator::headline(measure, sums)),
             interval: None,
@@ -123,6 +125,12 @@ impl Statistic {
     /// Whether any function's value changed, even if the changes cancel.
     pub fn moved(&self) -> bool {
         self.gains > 0.0 || self.losses > 0.0
+    }
+
+    /// Whether the change can be expected of other code. With too few units for an interval,
+    /// a verdict is about these inputs only, and for them the change is exact.
+    pub fn is_clear(&self) -> bool {
+        self.interval.is_none_or(Interval::excludes_zero)
     }
 
     /// The headline, signed so that positive is worse.

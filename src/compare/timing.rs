@@ -102,7 +102,7 @@ fn finding(cost: Cost, pairs: &[(&Timing, &Timing)]) -> Option<CostFinding> {
         after,
         percent: percent(0.0),
         interval: (margin.filter(|_| before > 0.0))
-            .map(|margin| Interval { low: percent(-margin), high: percent(margin) }),
+            .map(|margin| Interval { low: percent(-margin).max(-100.0), high: percent(margin) }),
         clear: margin.is_some_and(|margin| (after - before).abs() > margin)
             && percent(0.0).abs() > cost.least_percent(),
         cost,

@@ -42,18 +42,17 @@ pub(super) struct Balance<'a> {
 
 impl<'a> Balance<'a> {
     pub fn of(finding: &'a Finding) -> Self {
-        let (losses, gains) = (AXES.iter())
-            .filter_map(|&(axis, least)| finding.get(axis).filter(|s| s.percent.abs() > least))
-            .filter(|statistic| !misleads(statistic, finding))
+        let (losses, gains) = (AXES.iter().filter_map(|&(axis, _)| finding.get(axis)))
+            .filter(|statistic| matters(statistic, finding))
             .partition(|statistic| statistic.harm() > 0.0);
         Self { gains, losses }
     }
 }
 
-/// Whether the change can be expected of other code. With too few units for an interval,
-/// the verdict is about these inputs only, and for them the change is exact.
-pub(super) fn is_clear(statistic: &Statistic) -> bool {
-    statistic.interval.is_none_or(|interval| interval.excludes_zero())
+/// Whether the verdict counts this as a gain or a loss.
+pub fn matters(statistic: &Statistic, finding: &Finding) -> bool {
+    AXES.iter().any(|&(axis, least)| axis == statistic.measure && statistic.percent.abs() > least)
+        && !misleads(statistic, finding)
 }
 
 fn misleads(statistic: &Statistic, finding: &Finding) -> bool {
@@ -73,7 +72,7 @@ fn misleads(statistic: &Statistic, finding: &Finding) -> bool {
 impl Verdict {
     pub(super) fn of_target(finding: &Finding) -> Self {
         let Balance { gains, losses } = Balance::of(finding);
-        let clear = gains.iter().chain(&losses).any(|statistic| is_clear(statistic));
+        let clear = gains.iter().chain(&losses).any(|statistic| statistic.is_clear());
         match (gains.is_empty(), losses.is_empty()) {
             _ if finding.reach.broken_units > 0 => Self::Broken,
             _ if !finding.reach.code_changed() => Self::NoEffect,

@@ -29,7 +29,7 @@ pub(super) fn render(report: Report) -> String {
     parts.extend(report.policies().iter().map(verdict));
     parts.extend(totals(report));
     parts.extend(compile_time(report));
-    parts.extend(bullets(overview::gaps(report).iter().map(|gap| prose(gap))));
+    parts.extend(bullets(overview::caveats(report).iter().map(|caveat| prose(caveat))));
     for (kind, groups) in failures::grouped(report) {
         let lines = groups.iter().map(|group| {
             let (units, policies) = (count(group.units(), "unit"), prose(&group.policies()));
@@ -166,14 +166,23 @@ fn code(text: &str) -> String {
 
 /// Text that may hold users' words. Those that could be read as Markdown become code.
 fn prose(text: &str) -> String {
-    let is_plain = |word: &str| {
-        let letters = word.trim_end_matches(':');
-        letters.chars().all(|letter| letter.is_alphanumeric() || ".,;%()+-=/'\"?…→∞".contains(letter))
-            && !word.contains("www.")
-            // A word such as `-`, `---` or `1.` would start a list or draw a rule.
-            && !(text.trim_start().starts_with(word) && word.ends_with(['-', '+', '=', '.', ')']) && !word.contains(char::is_alphabetic))
+    let words = text.split_whitespace().enumerate().map(|(index, word)| {
+        // First in a line, a word such as `-`, `---` or `1.` starts a list or draws a rule.
+        let is_marker = index == 0
+            && word.ends_with(['-', '+', '=', '.', ')'])
+            && !word.contains(char::is_alphabetic);
+        if is_marker || !is_plain(word) { code(word) } else { word.into() }
+    });
+    words.collect_vec().join(" ")
+}
+
+fn is_plain(word: &str) -> bool {
+    let is_safe = |letter: char| letter.is_alphanumeric() || "_.,;%()+-=/'\"?…→∞".contains(letter);
+    // An underscore between letters is no emphasis.
+    let is_joined = |(left, right): (&str, &str)| {
+        left.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric)
     };
-    text.split_whitespace()
-        .map(|word| if is_plain(word) { word.into() } else { code(word) })
-        .join(" ")
+    word.trim_end_matches(':').chars().all(is_safe)
+        && word.split('_').tuple_windows().all(is_joined)
+        && !word.contains("www.")
 }

@@ -15,6 +15,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::folder::Staging;
@@ -61,6 +62,20 @@ impl<'a> Report<'a> {
         &self.comparison.policies[1..]
     }
 
+    /// Those that the page details: a baseline that is alone still has its own figures.
+    fn shown(self) -> &'a [PolicyFinding] {
+        if self.policies().is_empty() { &self.comparison.policies } else { self.policies() }
+    }
+
+    /// The counters of a policy's patches, under the baseline and under it.
+    fn counters(self, policy: &PolicyFinding) -> Vec<(&'a str, [u64; 2])> {
+        let sides = [self.baseline(), policy].map(|side| &self.setup_of(side).counters);
+        // LLVM prints no counter that stayed at zero.
+        let values = |name| sides.map(|counters| counters.get(name).copied().unwrap_or(0));
+        let names = sides.into_iter().flat_map(|counters| counters.keys()).sorted().dedup();
+        names.map(|name| (name.as_str(), values(name))).collect()
+    }
+
     fn setup_of(self, policy: &PolicyFinding) -> &'a PolicySetup {
         let mut setups = self.results.setup.policies.iter();
         setups.find(|setup| setup.name == policy.name).expect("findings are made from the setup")
@@ -86,10 +101,10 @@ pub fn write(results: &Results, comparison: &Comparison, folder: &Path) -> Resul
 
     let export_folder = folder.join(test_suite::FOLDER);
     fs::create_dir_all(&export_folder).cannot("create", &export_folder)?;
-    let earlier = Earlier::read(&folder.join(SUMMARY)).map_or(Vec::new(), |last| last.policies);
+    let earlier = Earlier::read(&folder.join(SUMMARY));
     let names = FILES.iter().map(|(name, _)| *name).chain(exports.iter().map(String::as_str));
     names.into_iter().try_for_each(|name| staging.publish(name))?;
-    for name in earlier.iter().map(|policy| test_suite::file_name(&policy.name)) {
+    for name in earlier.iter().flat_map(Earlier::policies).map(test_suite::file_name) {
         let path = folder.join(&name);
         if !exports.contains(&name) && path.is_file() {
             fs::remove_file(&path).cannot("remove", &path)?;

@@ -9,7 +9,7 @@ use crate::compare::figures::{self, count, list, number, shortened};
 use crate::compare::{self, Cost, CostFinding, Finding, Measure, Pair, PolicyFinding};
 use crate::compare::{Verdict, WATCHED};
 use crate::metrics::Metric;
-use crate::results::{Change, FunctionRow, Gap};
+use crate::results::{Change, FunctionRow, Gap, Setup};
 
 /// The measures of a short table: these where they changed, and then the watched ones.
 const HEADLINES: [Measure; 5] = [
@@ -19,6 +19,8 @@ const HEADLINES: [Measure; 5] = [
     Measure::Of(Metric::Vgprs),
     Measure::Of(Metric::Occupancy),
 ];
+
+const MOST_COLUMNS: usize = 7;
 
 /// "LLVM 22.1.8, 3,400 functions in 900 units, 6 targets".
 pub(super) fn facts(report: Report) -> String {
@@ -34,12 +36,18 @@ pub(super) fn facts(report: Report) -> String {
     )
 }
 
-/// The columns of a short table of these findings.
+/// The columns of a short table of these findings. The watched measures are also in each policy's
+/// notes, so they give way if the table would be too wide.
 pub(super) fn measures<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) -> Vec<Measure> {
     let moved = |measure: &Measure| {
         findings.clone().any(|finding| finding.get(*measure).is_some_and(|found| found.moved()))
     };
-    HEADLINES.into_iter().chain(WATCHED.map(Measure::Of)).filter(moved).collect()
+    let mut measures = HEADLINES.into_iter().filter(moved).collect_vec();
+    let watched = WATCHED.map(Measure::Of).into_iter().filter(moved).collect_vec();
+    if measures.len() + watched.len() <= MOST_COLUMNS {
+        measures.extend(watched);
+    }
+    measures
 }
 
 pub(super) fn heading(measure: Measure) -> String {
@@ -80,7 +88,7 @@ pub(super) fn rows<'a>(
 }
 
 /// The targets that changed. If not all fit, the total leads those that most need attention.
-fn rows_of(policy: &PolicyFinding, most: usize) -> Vec<&Finding> {
+pub(super) fn rows_of(policy: &PolicyFinding, most: usize) -> Vec<&Finding> {
     let changed = policy.targets.iter().filter(|target| target.verdict != Verdict::NoEffect);
     if changed.clone().count() <= most {
         return changed.collect();
@@ -141,9 +149,10 @@ pub(super) fn started_and_stopped<'a>(
     })
 }
 
-/// Why cells are empty: a sentence for each cause, whichever policies share it.
-pub(super) fn gaps(report: Report) -> Vec<String> {
-    let gaps = &report.results.setup.gaps;
+/// How far the run can be trusted, and why cells are empty: a sentence for each cause.
+pub(super) fn caveats(report: Report) -> Vec<String> {
+    let Setup { gaps, notes, verified, .. } = &report.results.setup;
+    let unverified = (!verified).then(|| "Changed code did not go through the verifier.".into());
     let cause = |gap: &Gap| (gap.reason.clone(), gap.metrics.clone());
     let sentence = |first: &Gap| {
         let same = gaps.iter().filter(|gap| cause(gap) == cause(first)).collect_vec();
@@ -157,7 +166,8 @@ pub(super) fn gaps(report: Report) -> Vec<String> {
             first.reason.trim_end_matches('.'),
         )
     };
-    gaps.iter().unique_by(|gap| cause(gap)).map(sentence).collect()
+    let gaps = gaps.iter().unique_by(|gap| cause(gap)).map(sentence);
+    unverified.into_iter().chain(notes.iter().cloned()).chain(gaps).collect()
 }
 
 pub(super) const COST_HEADINGS: [&str; 6] =

@@ -59,17 +59,17 @@ pub(super) fn write<'a>(report: Report<'a>, mut file: impl Write) -> io::Result<
 #[derive(Deserialize)]
 pub(super) struct Earlier {
     pub format_version: u32,
+    /// Of any shape, as the summary may be from a later release.
     #[serde(default)]
-    pub policies: Vec<Named>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Named {
-    pub name: String,
+    policies: serde_json::Value,
 }
 
 impl Earlier {
     pub fn read(path: &Path) -> Option<Self> {
         serde_json::from_str(&crate::text::read(path).ok()?).ok()
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = &str> {
+        self.policies.as_array().into_iter().flatten().filter_map(|policy| policy["name"].as_str())
     }
 }

@@ -4,12 +4,13 @@ use comfy_table::{CellAlignment, Table, presets};
 use itertools::Itertools;
 
 use super::{Report, overview};
-use crate::compare::Verdict;
+use crate::compare::{PolicyFinding, Verdict};
 
 const WIDTH: usize = 100;
 const MOST_ROWS: usize = 32;
 const MOST_ROWS_PER_POLICY: usize = 8;
-const MOST_GAPS: usize = 3;
+const MOST_SENTENCES: usize = 8;
+const MOST_CAVEATS: usize = 5;
 
 pub(super) fn render(report: Report) -> String {
     let setup = &report.results.setup;
@@ -20,12 +21,27 @@ pub(super) fn render(report: Report) -> String {
         let is_baseline = policy.verdict == Verdict::Baseline;
         if !is_baseline || !policy.notes.is_empty() || report.policies().is_empty() {
             let title = printable(&format!("{}: {}", policy.name, policy.verdict));
-            let lines = [&policy.sentence].into_iter().chain(&policy.notes);
+            let sentence = sentence(report, policy);
+            let lines = [&sentence].into_iter().chain(&policy.notes);
             parts.push(format!("{title}\n{}", lines.map(|line| wrapped(line, "  ")).join("\n")));
         }
     }
-    parts.extend(overview::gaps(report).iter().take(MOST_GAPS).map(|gap| wrapped(gap, "")));
+    let mut caveats = overview::caveats(report);
+    if caveats.len() > MOST_CAVEATS {
+        let rest = caveats.split_off(MOST_CAVEATS - 1).len();
+        caveats.push(format!("The report has {rest} more notes like these."));
+    }
+    parts.extend(caveats.iter().map(|caveat| wrapped(caveat, "")));
     parts.join("\n\n") + "\n"
+}
+
+/// In a long sweep, the totals stand for the sentences, whose detail is in the report.
+fn sentence(report: Report, policy: &PolicyFinding) -> String {
+    let is_told = matches!(policy.verdict, Verdict::Baseline | Verdict::Broken | Verdict::NoEffect);
+    if is_told || policy.targets.len() < 2 || report.policies().len() <= MOST_SENTENCES {
+        return policy.sentence.clone();
+    }
+    format!("Over all targets, {}.", policy.overall.phrase)
 }
 
 fn table(report: Report) -> Option<String> {

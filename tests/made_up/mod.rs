@@ -2,12 +2,14 @@
 #![allow(dead_code)] // Each user needs a part.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use spillbench::metrics::Metric::{self, *};
 use spillbench::metrics::Metrics;
 use spillbench::results::*;
+use tempfile::TempDir;
 
 pub type Values<'a> = &'a [(Metric, f64)];
 
@@ -180,4 +182,45 @@ fn shaped(size: f64, shift: f64) -> Metrics {
         (StackBytes, 24.0 + 4.0 * spills),
         (HardwareLoops, 1.0),
     ])
+}
+
+pub const AWKWARD_NAMES: [&str; 7] = [
+    "</script><img src=x>",
+    "<!--<script><marquee>",
+    "=HYPERLINK(\"a\",\"b\")",
+    "a|b `c` *d* [e](f) @g #1",
+    "../up/é & 100%+",
+    "-O2",
+    "csr-cost[-regalloc-csr-first-time-cost=5]",
+];
+
+/// A run in which each awkward name is a policy, a target, a unit, a function and a message.
+pub fn awkward() -> Results {
+    let mut builder = Builder::new(&[&["stock"][..], &AWKWARD_NAMES].concat());
+    for (index, name) in AWKWARD_NAMES.into_iter().enumerate() {
+        let size = |policy| if policy == index + 1 { 20. } else { 10. };
+        let sides = (0..=AWKWARD_NAMES.len()).map(|p| Some(metrics(&[(CodeBytes, size(p))])));
+        builder.unit(name, name, &[(name, sides.collect())]);
+        let row = &mut builder.unit(&format!("{index}.ll"), name, &[])[index + 1];
+        row.status = Status::Crash;
+        (row.message, row.log, row.command) = (name.into(), name.into(), name.into());
+    }
+    let mut results = builder.0;
+    add_diffs(&mut results);
+    for diff in &mut results.diffs {
+        diff.after.blocks[0].lines[0].text = format!("bl {}", diff.function);
+    }
+    (results.setup.name, results.setup.description) =
+        (AWKWARD_NAMES[0].into(), AWKWARD_NAMES.join("\n"));
+    results
+}
+
+pub fn write(results: &Results, folder: &Path) -> spillbench::Result<()> {
+    spillbench::report::write(results, &spillbench::compare::compare(results)?, folder)
+}
+
+pub fn written(results: &Results) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    write(results, folder.path()).unwrap();
+    folder
 }
