@@ -9,6 +9,7 @@ pub mod context;
 pub mod dataset;
 pub mod digest;
 pub mod error;
+pub mod execute;
 pub mod experiment;
 pub mod failure;
 mod file_memo;

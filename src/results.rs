@@ -23,6 +23,8 @@ pub struct Results {
     pub diffs: Vec<Diff>,
     /// Empty unless the experiment asks for compile time.
     pub timings: Vec<Timing>,
+    /// One per workload and policy, where code was run, ordered by suite, target and workload.
+    pub workloads: Vec<WorkloadRow>,
 }
 
 /// What was run, and on what.
@@ -265,4 +267,30 @@ pub struct Timing {
     pub cpu_instructions: Option<u64>,
     /// CPU time in each pass that the experiment names and this compile ran.
     pub pass_seconds: BTreeMap<String, f64>,
+}
+
+/// One run of a workload under one policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkloadRow {
+    pub suite: Name,
+    pub workload: Name,
+    pub target: Name,
+    pub policy: Name,
+    pub status: Status,
+    pub message: String,
+    /// A shell line that runs its program, starting with this workload.
+    pub command: String,
+    pub checksum: Option<String>,
+    /// The sum over `functions`. Unknown unless the status is `ok`.
+    pub executed_instructions: Option<u64>,
+    pub functions: Vec<ExecutedFunction>,
+}
+
+/// The instructions that ran in a function itself, not in those that it called.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExecutedFunction {
+    /// `None` for a library routine that the measured code called.
+    pub unit: Option<Name>,
+    pub function: Name,
+    pub instructions: u64,
 }

@@ -34,6 +34,10 @@ pub struct Settings {
     #[arg(long)]
     no_verify: bool,
 
+    /// Do not run any code, even for suites with `execute = true`
+    #[arg(long)]
+    no_execute: bool,
+
     /// Run one ordinary llc per compile, and share no work between policies
     #[arg(long)]
     plain: bool,
@@ -50,7 +54,8 @@ impl Settings {
         let folder = self.out.unwrap_or_else(|| Path::new("reports").join(&experiment.name));
         report::prepare(&folder)?;
         let toolchain = Toolchain::new(context, experiment.toolchain.clone());
-        let options = Options { verify: !self.no_verify, plain: self.plain };
+        let options =
+            Options { verify: !self.no_verify, plain: self.plain, execute: !self.no_execute };
         let results = Bench::prepare(context, experiment, &toolchain)?.run(options)?;
         publish(&results, &folder)
     }

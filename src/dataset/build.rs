@@ -10,6 +10,7 @@ use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 
 use super::Module;
+use super::drivers::Driver;
 use super::fetch::{self, Origin, Tree};
 use super::target::Target;
 use crate::clang::{self, Job};
@@ -38,6 +39,7 @@ pub struct Source {
     pub target_flags: Vec<(Pattern, Vec<String>)>,
     /// Empty for a source that only lends its headers.
     pub groups: Vec<Group>,
+    pub drivers: Vec<Driver>,
 }
 
 /// Files that share their flags.
@@ -61,7 +63,7 @@ struct Planned {
 
 impl Sources {
     pub fn cover(&self, target: &Target) -> bool {
-        self.list.iter().flat_map(|source| &source.groups).any(|group| group.covers(target))
+        self.list.iter().any(|source| source.covers(target))
     }
 
     /// The credits for third-party code, and the modules.
@@ -119,10 +121,7 @@ impl Sources {
         let mut plan = Vec::new();
         for (source, Tree { folder, .. }) in self.list.iter().zip(trees) {
             let prefix = if are_several { format!("{}/", source.name) } else { String::new() };
-            let for_target = (source.target_flags.iter())
-                .filter(|(targets, _)| targets.matches(target.name))
-                .flat_map(|(_, flags)| flags);
-            let shared = source.flags.iter().chain(for_target);
+            let shared = source.flags_for(target);
             for group in source.groups.iter().filter(|group| group.covers(target)) {
                 let files = group.files_in(folder)?;
                 for (file, (suffix, variant)) in iproduct!(&files, &group.variants) {
@@ -138,6 +137,17 @@ impl Sources {
             }
         }
         Ok(plan)
+    }
+}
+
+impl Source {
+    pub fn covers(&self, target: &Target) -> bool {
+        self.groups.iter().any(|group| group.covers(target))
+    }
+
+    pub fn flags_for(&self, target: &Target) -> impl Iterator<Item = &String> + Clone {
+        let own = self.target_flags.iter().filter(|(targets, _)| targets.matches(target.name));
+        self.flags.iter().chain(own.flat_map(|(_, flags)| flags))
     }
 }
 
@@ -170,7 +180,7 @@ pub fn placeholders(flag: &str) -> impl Iterator<Item = &str> {
     flag.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
-fn expand(flag: &str, folders: &BTreeMap<&str, &Path>) -> String {
+pub fn expand(flag: &str, folders: &BTreeMap<&str, &Path>) -> String {
     let known = placeholders(flag).filter_map(|name| folders.get_key_value(name));
     known.fold(flag.to_owned(), |flag, (name, folder)| {
         flag.replace(&format!("${{{name}}}"), &folder.to_string_lossy())

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use toml::Spanned;
 
 use super::build::{DEVICE_LIBS, Group, Source, Sources, placeholders};
+use super::drivers::Driver;
 use super::fetch::{Origin, Package, Pin, Registry};
 use super::schema::{CompileTable, RecipeFile, SourceTable, TemplateTable, Word};
 use super::target::Target;
@@ -101,7 +102,22 @@ impl Checker<'_> {
             flags: self.flags(&table.flags, names)?,
             target_flags: by_target.collect::<Result<_>>()?,
             groups: table.compile.iter().map(|group| self.group(group, names)).try_collect()?,
+            drivers: table.workloads.iter().map(|path| self.driver(path)).try_collect()?,
         })
+    }
+
+    fn driver(&self, word: &Word) -> Result<Driver> {
+        let path = Path::new(word.get_ref());
+        let parent = path.parent().unwrap_or(path);
+        let folder = match self.folder {
+            Some(base) if !base.join(path).is_file() => {
+                let error = self.error(word.span(), "there is no such file");
+                return Err(error.help("name each driver by its path from the recipe's folder"));
+            }
+            Some(base) => Origin::Folder(Path::new(".").join(base).join(parent)),
+            None => Origin::Shipped(parent.to_string_lossy().into_owned()),
+        };
+        Ok(Driver { folder, file: path.file_name().unwrap_or_default().into() })
     }
 
     fn origin(&self, table: &SourceTable) -> Result<Origin> {

@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod drivers;
 mod fetch;
 mod schema;
 mod target;
@@ -13,6 +14,7 @@ use include_dir::{Dir, include_dir};
 use itertools::Itertools;
 
 use self::build::Sources;
+pub use self::drivers::Harness;
 use self::target::Target;
 use self::template::Template;
 use crate::toml_file::TomlFile;
@@ -119,10 +121,7 @@ impl Recipe {
         sizes: &[u64],
     ) -> Result<Dataset> {
         sizes.iter().try_for_each(|&size| self.check_size(size))?;
-        let targets = match targets {
-            [] => self.targets.clone(),
-            names => names.iter().unique().map(|name| self.target(name)).try_collect()?,
-        };
+        let targets = self.chosen(targets)?;
         let (sources, modules) = match &self.content {
             Content::Sources(sources) => (sources.build(context, toolchain, &self.name, &targets))
                 .map_err(|error| error.within(format!("dataset {}", self.name)))?,
@@ -132,6 +131,32 @@ impl Recipe {
             Content::Lit(_) => Default::default(),
         };
         Ok(Dataset { description: self.description.clone(), sources, modules })
+    }
+
+    /// Whether it has workloads for any of `targets`.
+    pub fn has_workloads(&self, targets: &[String]) -> bool {
+        let Content::Sources(sources) = &self.content else { return false };
+        self.chosen(targets).into_iter().flatten().any(|target| sources.has_drivers(target))
+    }
+
+    /// Compiles its workloads' drivers, for those of `targets` that can be run.
+    pub fn harnesses(
+        &self,
+        context: &Context,
+        toolchain: &Toolchain,
+        targets: &[String],
+    ) -> Result<Vec<Harness>> {
+        let Content::Sources(sources) = &self.content else { return Ok(Vec::new()) };
+        let clang = toolchain.tool("clang")?;
+        let targets = self.chosen(targets)?.into_iter().filter(|t| sources.has_drivers(t));
+        targets.map(|target| sources.harness(context, &clang, target)).collect()
+    }
+
+    fn chosen(&self, targets: &[String]) -> Result<Vec<&'static Target>> {
+        match targets {
+            [] => Ok(self.targets.clone()),
+            names => names.iter().unique().map(|name| self.target(name)).collect(),
+        }
     }
 
     fn target(&self, name: &str) -> Result<&'static Target> {

@@ -44,6 +44,8 @@ pub struct SourceTable {
     pub target_flags: BTreeMap<Word, Vec<Word>>,
     #[serde(default)]
     pub compile: Vec<CompileTable>,
+    #[serde(default)]
+    pub workloads: Vec<Word>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -149,6 +149,12 @@ impl Checker<'_> {
         let suite = |table: Spanned<schema::Suite>| {
             let (span, table) = (table.span(), table.into_inner());
             let inputs = self.inputs(&table, &span)?;
+            let execute = table.execute.filter(|execute| *execute.get_ref());
+            if let Some(execute) = execute.as_ref().filter(|_| !inputs.has_workloads()) {
+                return Err(self.error(execute, "this suite has no workloads to run").help(
+                    "it needs a `dataset` whose recipe lists `workloads`, and an ARM target",
+                ));
+            }
             let name = table.name.map(Spanned::into_inner).unwrap_or_else(|| {
                 let stem = match &inputs {
                     Inputs::Dataset { recipe, .. } => &recipe.name,
@@ -167,6 +173,7 @@ impl Checker<'_> {
                 inputs,
                 flags: self.flags(&table.flags)?,
                 retarget: table.retarget.is_some_and(Spanned::into_inner),
+                execute: execute.is_some(),
                 functions: table.functions.iter().map(pattern).try_collect()?,
                 span: table.flags.map_or(span, |flags| flags.span()),
             })

@@ -41,6 +41,8 @@ pub struct Suite {
     pub inputs: Inputs,
     pub flags: LlcFlags,
     pub retarget: bool,
+    /// Whether to run its dataset's workloads.
+    pub execute: bool,
     /// The symbols to keep. Empty for all.
     pub functions: Vec<glob::Pattern>,
     pub span: Span,
@@ -50,6 +52,12 @@ pub enum Inputs {
     Dataset { recipe: Box<Recipe>, targets: Vec<String>, sizes: Vec<u64> },
     Files { patterns: Vec<(String, Span)>, cflags: Vec<String> },
     Lit { paths: Vec<(String, Span)> },
+}
+
+impl Inputs {
+    fn has_workloads(&self) -> bool {
+        matches!(self, Self::Dataset { recipe, targets, .. } if recipe.has_workloads(targets))
+    }
 }
 
 #[derive(Clone)]

@@ -65,6 +65,7 @@ pub struct Suite {
     pub flags: List<String>,
     pub cflags: List<String>,
     pub retarget: Option<Spanned<bool>>,
+    pub execute: Option<Spanned<bool>>,
     #[serde(default)]
     pub functions: Vec<Text>,
 }

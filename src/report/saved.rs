@@ -14,7 +14,9 @@ use strum::VariantArray;
 
 use crate::error::{Error, IoResultExt, Result};
 use crate::metrics::{Metric, Metrics};
-use crate::results::{Change, Diff, FunctionRow, Name, Results, Setup, Timing, UnitRow};
+use crate::results::{
+    Change, Diff, FunctionRow, Name, Results, Setup, Timing, UnitRow, WorkloadRow,
+};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -31,6 +33,8 @@ struct Head<'a> {
     units: Cow<'a, [UnitRow]>,
     diffs: Cow<'a, [Diff]>,
     timings: Cow<'a, [Timing]>,
+    #[serde(default)]
+    workloads: Cow<'a, [WorkloadRow]>,
     /// The order of each function's values.
     metrics: Cow<'a, [Metric]>,
     functions: usize,
@@ -60,13 +64,14 @@ pub(super) fn write(results: &Results, file: impl Write) -> io::Result<()> {
     let mut packer = zstd::Encoder::new(file, 1)?;
     packer.include_checksum(true)?;
     let mut out = BufWriter::with_capacity(1 << 16, packer);
-    let Results { setup, units, functions, diffs, timings } = results;
+    let Results { setup, units, functions, diffs, timings, workloads } = results;
     line(&mut out, &Version { format_version: FORMAT_VERSION })?;
     let head = Head {
         setup: Cow::Borrowed(setup),
         units: units.into(),
         diffs: diffs.into(),
         timings: timings.into(),
+        workloads: workloads.into(),
         metrics: Metric::VARIANTS.into(),
         functions: functions.len(),
     };
@@ -134,5 +139,6 @@ fn read_body(mut lines: io::Lines<impl BufRead>) -> io::Result<Results> {
         functions,
         diffs: head.diffs.into_owned(),
         timings: head.timings.into_owned(),
+        workloads: head.workloads.into_owned(),
     })
 }

@@ -19,7 +19,7 @@ use crate::experiment::Experiment;
 use crate::results::{Results, Setup, Status};
 use crate::suite::{Input, LoadedSuite, Loader, Unit};
 use crate::toolchain::{Compiler, Toolchain};
-use crate::{Context, Error, Result, text, timing};
+use crate::{Context, Error, Result, execute, text, timing};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -27,6 +27,8 @@ pub struct Options {
     pub verify: bool,
     /// Whether every compile is a run of llc of its own.
     pub plain: bool,
+    /// Whether the suites that ask for it have their code run.
+    pub execute: bool,
 }
 
 /// An experiment with its inputs and compilers ready.
@@ -108,6 +110,9 @@ impl<'a> Bench<'a> {
             texts.push(report.texts);
         }
         self.suites.iter().try_for_each(|suite| self.check_something_compiled(suite, &results))?;
+        if options.execute {
+            execute::run(self, &mut results)?;
+        }
         results.diffs = diffs::collect(self, &results.functions, &texts)?;
         if let Some(request) = &self.experiment.compile_time {
             results.timings = timing::measure(self, request, &results.units)?;
