@@ -33,15 +33,22 @@ pub struct Executed {
 
 impl Executed {
     /// `pairs` are the policy's.
-    pub(super) fn on(results: &Results, policy: &Name, target: &Name, pairs: &[Pair]) -> Option<Self> {
-        let rows = |policy| {
+    pub(super) fn on(
+        results: &Results,
+        policy: &Name,
+        target: &Name,
+        pairs: &[Pair],
+    ) -> Option<Self> {
+        let rows = |policy: &Name| {
+            let policy = policy.clone();
             let rows = results.workloads.iter().filter(|row| row.target == *target);
-            rows.filter(move |row| row.policy == *policy)
+            rows.filter(move |row| row.policy == policy)
         };
         let runs = rows(&results.setup.policies[0].name).zip(rows(policy));
         let counted = |row: &WorkloadRow| row.executed_instructions.filter(|&count| count > 0);
-        let (runs, counts): (Vec<_>, Vec<_>) =
-            runs.filter_map(|(old, new)| Some(([old, new], (counted(old)?, counted(new)?)))).unzip();
+        let (runs, counts): (Vec<_>, Vec<_>) = runs
+            .filter_map(|(old, new)| Some(([old, new], (counted(old)?, counted(new)?))))
+            .unzip();
         let percent = geomean_percent(counts.iter().map(|&(old, new)| new as f64 / old as f64))?;
 
         let mut by_function = HashMap::<_, [u64; 2]>::new();
@@ -60,7 +67,7 @@ impl Executed {
         });
         let functions = functions.collect_vec();
         let ways = functions.iter().map(|&(ratio, counted)| {
-            let estimated = if (ratio - 1.0).abs() > ROUNDING { ratio } else { 1.0 };
+            let estimated: f64 = if (ratio - 1.0).abs() > ROUNDING { ratio } else { 1.0 };
             (estimated.total_cmp(&1.0), counted)
         });
         let moved = ways.filter(|(estimated, counted)| estimated.is_ne() || counted.is_ne());

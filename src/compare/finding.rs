@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::outcome::{Outcome, Trial};
 use super::statistic::{self, FEWEST_UNITS_FOR_INTERVAL};
 use super::sums::{self, Sums};
-use super::{Measure, Pair, Statistic, Verdict};
+use super::{Executed, Measure, Pair, Statistic, Verdict};
 use crate::results::{Change, FunctionRow, Name};
 
 /// How much was compared, and how much of it changed.
@@ -69,6 +69,9 @@ pub struct Finding {
     pub reach: Reach,
     /// A measure that is not known for any function has no entry.
     pub metrics: BTreeMap<Measure, Statistic>,
+    /// Only on a target whose code was run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executed: Option<Executed>,
 }
 
 impl Finding {
@@ -84,7 +87,14 @@ impl Finding {
             .filter(|(_, sums)| sums.known > 0.0 || (paired == 0 && sums.one_sided > 0.0))
             .map(|(measure, sums)| (measure, Statistic::new(measure, &sums)))
             .collect();
-        Self { target, verdict: Verdict::Unclear, phrase: String::new(), reach, metrics }
+        Self {
+            target,
+            verdict: Verdict::Unclear,
+            phrase: String::new(),
+            reach,
+            metrics,
+            executed: None,
+        }
     }
 
     fn add_intervals(&mut self, sums: &[(Measure, &[Sums])]) {

@@ -1,5 +1,6 @@
 //! Compares each policy with the baseline, and gives it a verdict. See `docs/verdicts.md`.
 
+mod executed;
 pub mod figures;
 mod finding;
 mod limits;
@@ -19,6 +20,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use self::executed::Executed;
 use self::finding::Scope;
 pub use self::finding::{Finding, Reach};
 pub use self::measure::Measure;
@@ -136,10 +138,11 @@ fn judge(
     let (mut overall, mut targets) = scope.findings().expect("the queries fit their own columns");
     let decide = |finding: &mut Finding, verdict| {
         finding.verdict = if is_baseline { Verdict::Baseline } else { verdict };
-        finding.phrase = sentence::phrase(finding);
+        finding.phrase = sentence::phrase(finding) + &executed::remark(finding);
     };
     for target in &mut targets {
-        decide(target, Verdict::of_target(target));
+        target.executed = Executed::on(results, &policy.name, &target.target, pairs);
+        decide(target, executed::weigh(Verdict::of_target(target), target));
     }
     decide(&mut overall, Verdict::of_policy(&targets));
 

@@ -73,7 +73,7 @@ impl Emulation<'_> {
             let (unit, function) = self.layout.owner(address.parse().ok()?);
             *counts.entry((unit, function.to_owned())).or_default() += count.parse::<u64>().ok()?;
         }
-        Some(Completed { checksum: checksum.into(), all_instructions, counts })
+        Some(Completed { checksum: format!("0x{checksum}"), all_instructions, counts })
     }
 
     /// `None` if the program is not to blame.

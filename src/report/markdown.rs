@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Report, failures, overview};
+use super::{Report, executed, failures, overview};
 use crate::compare::figures::{count, list, number, shortened};
 use crate::compare::{PolicyFinding, Verdict};
 
@@ -28,6 +28,7 @@ pub(super) fn render(report: Report) -> String {
     ));
     parts.extend(report.policies().iter().map(verdict));
     parts.extend(totals(report));
+    parts.extend(executed_counts(report));
     parts.extend(compile_time(report));
     parts.extend(bullets(overview::caveats(report).iter().map(|caveat| prose(caveat))));
     for (kind, groups) in failures::grouped(report) {
@@ -74,6 +75,14 @@ fn totals(report: Report) -> Option<String> {
     });
     let legend = "Weighted instructions are a geomean over functions; the rest are totals.";
     Some(format!("{}\n\n{legend}", table(headings.collect(), 3, rows)?))
+}
+
+fn executed_counts(report: Report) -> Option<String> {
+    let rows = executed::rows(report).into_iter().take(MOST_ROWS).map(|[policy, rest @ ..]| {
+        [code(&policy)].into_iter().chain(rest.map(|cell| prose(&cell))).collect()
+    });
+    let table = table(executed::HEADINGS.map(String::from).into(), 2, rows)?;
+    Some(format!("{table}\n\n{}", executed::LEGEND))
 }
 
 fn compile_time(report: Report) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Writes a report folder, and reads one back. `docs/report.md` describes its files.
 
+mod executed;
 mod failures;
 mod folder;
 mod markdown;
@@ -43,6 +44,14 @@ const FILES: [(&str, Writer); 7] = [
     (SUMMARY, |report, file| summary::write(report, file)),
     ("summary.md", |report, file| file.write_all(markdown::render(report).as_bytes())),
     (PAGE, |report, file| page::write(report, file)),
+];
+
+/// Only in the report of a run that executed code.
+const WORKLOAD_FILES: [(&str, Writer); 2] = [
+    ("workloads.csv", |report, file| tables::workloads_csv(&report.results.workloads, file)),
+    ("workload_functions.csv", |report, file| {
+        tables::workload_functions_csv(&report.results.workloads, file)
+    }),
 ];
 
 /// What every format is made from.
@@ -92,7 +101,9 @@ pub fn write(results: &Results, comparison: &Comparison, folder: &Path) -> Resul
     let staging = stage(folder)?;
     let exports: Vec<_> =
         comparison.policies.iter().map(|policy| test_suite::file_name(&policy.name)).collect();
-    FILES
+    let (wanted, stale) = WORKLOAD_FILES.split_at(if results.workloads.is_empty() { 0 } else { 2 });
+    let files = [&FILES[..], wanted].concat();
+    files
         .par_iter()
         .try_for_each(|(name, write)| staging.write(name, |file| write(report, file)))?;
     exports.par_iter().zip(&comparison.policies).try_for_each(|(name, policy)| {
@@ -102,9 +113,10 @@ pub fn write(results: &Results, comparison: &Comparison, folder: &Path) -> Resul
     let export_folder = folder.join(test_suite::FOLDER);
     fs::create_dir_all(&export_folder).cannot("create", &export_folder)?;
     let earlier = Earlier::read(&folder.join(SUMMARY));
-    let names = FILES.iter().map(|(name, _)| *name).chain(exports.iter().map(String::as_str));
+    let names = files.iter().map(|(name, _)| *name).chain(exports.iter().map(String::as_str));
     names.into_iter().try_for_each(|name| staging.publish(name))?;
-    for name in earlier.iter().flat_map(Earlier::policies).map(test_suite::file_name) {
+    let stale = stale.iter().map(|(name, _)| name.to_string());
+    for name in earlier.iter().flat_map(Earlier::policies).map(test_suite::file_name).chain(stale) {
         let path = folder.join(&name);
         if !exports.contains(&name) && path.is_file() {
             fs::remove_file(&path).cannot("remove", &path)?;
@@ -138,7 +150,7 @@ pub fn terminal(results: &Results, comparison: &Comparison) -> String {
 fn stage(folder: &Path) -> Result<Staging> {
     let staging = Staging::new(folder)?;
     let is_report = folder.join(SAVED).is_file() || Earlier::read(&folder.join(SUMMARY)).is_some();
-    let files = FILES.iter().map(|(name, _)| folder.join(name));
+    let files = FILES.iter().chain(&WORKLOAD_FILES).map(|(name, _)| folder.join(name));
     let files = files.filter(|path| path.is_dir() || !is_report);
     let exports = Some(folder.join(test_suite::FOLDER)).filter(|path| !path.is_dir());
     match files.chain(exports).find(|path| path.exists()) {

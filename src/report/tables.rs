@@ -9,7 +9,7 @@ use polars_io::prelude::{CsvWriter, ParquetWriter, StatisticsOptions};
 use strum::VariantArray;
 
 use crate::metrics::Metric;
-use crate::results::{FunctionRow, UnitRow};
+use crate::results::{ExecutedFunction, FunctionRow, UnitRow, WorkloadRow};
 
 /// Tables are built and written this many rows at a time, so that memory stays flat.
 const BATCH: usize = 1 << 16;
@@ -23,6 +23,15 @@ pub(super) fn functions_csv(rows: &[FunctionRow], file: impl Write) -> io::Resul
 
 pub(super) fn units_csv(rows: &[UnitRow], file: impl Write) -> io::Result<()> {
     csv(rows, units, file)
+}
+
+pub(super) fn workloads_csv(rows: &[WorkloadRow], file: impl Write) -> io::Result<()> {
+    csv(rows, workloads, file)
+}
+
+pub(super) fn workload_functions_csv(rows: &[WorkloadRow], file: impl Write) -> io::Result<()> {
+    let ran = rows.iter().flat_map(|row| row.functions.iter().map(move |ran| (row, ran)));
+    csv(&ran.collect::<Vec<_>>(), workload_functions, file)
 }
 
 pub(super) fn functions_parquet(rows: &[FunctionRow], file: impl Write) -> io::Result<()> {
@@ -111,4 +120,39 @@ fn units(rows: &[UnitRow], cell: Cell) -> PolarsResult<DataFrame> {
         text("command", rows, cell, |row| &row.command),
     ];
     DataFrame::new(rows.len(), columns)
+}
+
+fn workloads(rows: &[WorkloadRow], cell: Cell) -> PolarsResult<DataFrame> {
+    let columns = vec![
+        text("workload", rows, cell, |row| &row.workload),
+        text("target", rows, cell, |row| &row.target),
+        text("policy", rows, cell, |row| &row.policy),
+        text("status", rows, cell, |row| row.status.into()),
+        executed(rows.iter().map(|row| row.executed_instructions)),
+        text("suite", rows, cell, |row| &row.suite),
+        text("checksum", rows, cell, |row| row.checksum.as_deref().unwrap_or("")),
+        text("message", rows, cell, |row| &row.message),
+        text("command", rows, cell, |row| &row.command),
+    ];
+    DataFrame::new(rows.len(), columns)
+}
+
+fn workload_functions(
+    rows: &[(&WorkloadRow, &ExecutedFunction)],
+    cell: Cell,
+) -> PolarsResult<DataFrame> {
+    let columns = vec![
+        text("workload", rows, cell, |(row, _)| &row.workload),
+        text("target", rows, cell, |(row, _)| &row.target),
+        text("policy", rows, cell, |(row, _)| &row.policy),
+        text("suite", rows, cell, |(row, _)| &row.suite),
+        text("unit", rows, cell, |(_, ran)| ran.unit.as_deref().unwrap_or("")),
+        text("function", rows, cell, |(_, ran)| &ran.function),
+        executed(rows.iter().map(|(_, ran)| Some(ran.instructions))),
+    ];
+    DataFrame::new(rows.len(), columns)
+}
+
+fn executed(counts: impl Iterator<Item = Option<u64>>) -> Column {
+    UInt64Chunked::from_iter_options("executed_instructions".into(), counts).into_column()
 }
