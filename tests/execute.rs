@@ -10,6 +10,8 @@ use common::edits::insert_after;
 use common::project::{Project, Row, Run, experiment};
 use itertools::Itertools;
 use object::{Object, ObjectSymbol};
+use spillbench::compare::{Verdict, compare};
+use spillbench::results::Results;
 
 const CORES: [&str; 3] = ["cortex-m55", "cortex-m0", "cortex-a9"];
 const KERNELS: &str = r#"dataset = "kernels"
@@ -158,11 +160,32 @@ fn the_kernels_run_as_measured_repeat_exactly_and_reach_the_report() {
     assert_eq!(tables(&again("cached").says("Compiled nothing")), tables(&run));
     fs::remove_dir_all(project.cache().join("results")).unwrap();
     assert_eq!(tables(&again("afresh")), tables(&run));
-    assert_eq!(spillbench::report::read(&run.report).unwrap().workloads.len(), rows.len());
+    check_the_executed_axis(&run, &rows);
 
     let skipped = project.spillbench("out", &["run", "x.toml", "--no-execute"]).exits(0);
     assert!(!skipped.report.join("workloads.csv").exists());
     assert!(!skipped.file("summary.md").contains("not cycles"));
+}
+
+/// The saved results give the geomean of `rows`, and counts can soften a verdict but not reverse it.
+fn check_the_executed_axis(run: &Run, rows: &[Row]) {
+    let on_a9 = |results: &Results| {
+        compare(results).unwrap().policies[1].target("cortex-a9").unwrap().clone()
+    };
+    let mut results = spillbench::report::read(&run.report).unwrap();
+    let counts = rows.iter().filter(|row| row["target"] == "cortex-a9");
+    let counts = counts.map(|row| row["executed_instructions"].parse::<f64>().unwrap());
+    let product: f64 = counts.tuples().map(|(before, after)| after / before).product();
+    let finding = on_a9(&results);
+    let executed = finding.executed.unwrap();
+    assert!((executed.percent - 100.0 * (product.powf(1.0 / 22.0) - 1.0)).abs() < 1e-9);
+    assert!((1..=executed.moved_functions).contains(&executed.agreeing_functions));
+    assert_eq!(finding.verdict, Verdict::Worse);
+
+    for row in results.workloads.iter_mut().filter(|row| &*row.policy == "p") {
+        row.executed_instructions = Some(1);
+    }
+    assert_eq!(on_a9(&results).verdict, Verdict::TradeOff);
 }
 
 #[test]

@@ -12,7 +12,8 @@ SECTIONS {
     measured_end = .;
     *(.text .text.*)
   }
-  .rodata : ALIGN(4) {
+  /* A copy's length in instructions depends on how its source is aligned. */
+  .rodata : ALIGN(256) {
     workloads_start = .;
     KEEP(*(.workloads))
     workloads_end = .;

@@ -12,7 +12,6 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use include_dir::include_dir;
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::machine::Machine;
@@ -21,6 +20,7 @@ use self::trial::{Tools, Trial};
 use crate::Result;
 use crate::digest::Digest;
 use crate::experiment::Inputs;
+use crate::failure::Failure;
 use crate::results::{Results, UnitRow};
 use crate::run::Bench;
 
@@ -59,17 +59,12 @@ pub fn run(bench: &Bench, results: &mut Results) -> Result<()> {
     });
     for findings in findings.collect::<Result<Vec<_>>>()? {
         results.workloads.extend(findings.workloads);
+        results.setup.notes.extend(findings.notes);
         for (index, failure) in findings.blamed {
             let row = &mut results.units[index];
-            let crate::failure::Failure { status, message, log, command } = failure;
+            let Failure { status, message, log, command } = failure;
             *row = UnitRow { status, message, log, command, checks_broken: false, ..row.clone() };
         }
     }
-    let failed = results.workloads.iter().filter(|row| row.status == crate::results::Status::Error);
-    let baseline = &bench.experiment.policies[0].name;
-    let notes = failed.filter(|row| row.policy == *baseline).map(|row| {
-        format!("On {}, {} under the baseline, so it checks nothing.", row.target, row.message)
-    });
-    results.setup.notes.extend(notes.collect_vec());
     Ok(())
 }

@@ -79,8 +79,7 @@ impl Layout {
             }
         }
         let at = |name: &str| addresses.get(name).copied();
-        let marks =
-            [at("measured_start")?, at("measured_end")?, at("report_checksum").unwrap_or(0)];
+        let marks = [at("measured_start")?, at("measured_end")?, at("report_checksum")?];
         let starts = (0..).map_while(|index| Some((at(&format!("{UNIT}{index}"))?, Some(index))));
         let units = starts.chain([(marks[1], None)]).collect();
 

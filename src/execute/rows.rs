@@ -14,18 +14,31 @@ pub struct Findings {
     pub workloads: Vec<WorkloadRow>,
     /// The first failure that each unit is suspected of, by its place in `Results::units`.
     pub blamed: BTreeMap<usize, Failure>,
+    pub notes: Vec<String>,
 }
 
 /// The first of `attempts` is the baseline's.
 pub fn findings(trial: &Trial, attempts: &[Attempt]) -> Findings {
     let mut findings = Findings::default();
-    let Attempt::Ran(baseline) = &attempts[0] else { return findings };
+    let (suite, target) = (&trial.suite.suite.name, trial.linker.board.target);
+    let Attempt::Ran(baseline) = &attempts[0] else {
+        findings.notes.push(format!(
+            "The workloads of {suite} were not run on {target}: they need a unit that fails under the baseline."
+        ));
+        return findings;
+    };
+    findings.notes.extend(baseline.iter().filter_map(|(name, ending, _)| {
+        let phrase = ending.as_ref().err()?;
+        Some(format!(
+            "On {target}, workload {name} {phrase} under the baseline, so it checks nothing."
+        ))
+    }));
     let cases = baseline.iter().enumerate().cartesian_product(attempts.iter().enumerate());
     for ((index, (name, expected, _)), (policy, attempt)) in cases {
         let mut row = WorkloadRow {
-            suite: trial.suite.suite.name.clone(),
+            suite: suite.clone(),
             workload: name.as_str().into(),
-            target: trial.linker.board.target.into(),
+            target: target.into(),
             policy: trial.bench.experiment.policies[policy].name.clone(),
             status: Status::Ok,
             message: String::new(),

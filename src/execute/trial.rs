@@ -93,7 +93,7 @@ impl<'a> Trial<'a> {
         Ok(Self { bench, suite, parts: parts.collect(), linker })
     }
 
-    /// An attempt for each policy.
+    /// An attempt for each policy, or the baseline's alone if that could not run.
     pub fn run(&self, step: &dyn Step) -> Result<Vec<Attempt>> {
         let policies = self.bench.compilers.len();
         let objects = match self.objects(0, &[])? {
@@ -121,15 +121,12 @@ impl<'a> Trial<'a> {
         Ok([vec![baseline], others].concat())
     }
 
+    /// A unit that fails is a row already, but a program that does not link is a fault of the recipe.
     fn without_baseline(&self, attempt: Attempt) -> Result<Vec<Attempt>> {
-        let cause = match attempt {
-            Attempt::Unbuilt(failure) => failure.log,
-            Attempt::Skipped(cause) => cause,
-            Attempt::Ran(_) => String::new(),
-        };
+        let Attempt::Unbuilt(Failure { log, .. }) = attempt else { return Ok(vec![attempt]) };
         Err(self
-            .error(&format!("the baseline's program cannot be built\n{cause}"))
-            .help("define what is missing in a driver, correct the unit, or pass --no-execute"))
+            .error(&format!("the baseline's program cannot be built\n{log}"))
+            .help("define what is missing in a driver, or pass --no-execute"))
     }
 
     fn error(&self, message: &str) -> Error {
