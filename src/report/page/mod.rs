@@ -17,7 +17,7 @@ use rayon::prelude::*;
 
 use self::charts::Chart;
 use super::failures::{self, Group, Kind};
-use super::{Report, overview};
+use super::{Report, executed, overview};
 use crate::compare::{self, Finding, Measure, Pair, PolicyFinding, Statistic, Verdict, figures};
 use crate::results::{Change, FunctionRow, Setup};
 
