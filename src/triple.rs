@@ -30,8 +30,9 @@ pub fn backend(triple: &str) -> Option<&'static str> {
     PREFIXES.iter().find(|(prefix, _)| triple.starts_with(prefix)).map(|(_, backend)| *backend)
 }
 
+/// R600 writes bare code in place of an object file.
 pub fn is_elf(triple: &str) -> bool {
-    const OTHER_FORMATS: [&str; 16] = [
+    const OTHER_FORMATS: [&str; 17] = [
         "darwin",
         "macos",
         "ios",
@@ -48,6 +49,7 @@ pub fn is_elf(triple: &str) -> bool {
         "coff",
         "wasm",
         "aix",
+        "r600",
     ];
     triple.ends_with("elf")
         || !triple.split('-').any(|part| OTHER_FORMATS.iter().any(|name| part.starts_with(name)))

@@ -35,6 +35,8 @@ pub static READER: LazyLock<Digest> = LazyLock::new(|| {
     ];
     let files = [
         include_str!("../ir.rs"),
+        include_str!("../triple.rs"),
+        include_str!("../llc_flags.rs"),
         include_str!("../failure.rs"),
         include_str!("../metrics.rs"),
         include_str!("../results.rs"),

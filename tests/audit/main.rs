@@ -145,3 +145,27 @@ fn every_dataset_is_measured_truly() {
 fn a_tenth_of_llvms_tests_is_measured_truly() {
     assert_covers(&audit("[[suite]]\ndataset = \"llvm-tests\"", 10), 200);
 }
+
+#[test]
+#[ignore = "takes minutes"]
+fn with_their_options_off_the_patches_change_no_byte_of_licm_sink() {
+    let experiment =
+        Experiment::open(common::context(), &common::repo("experiments/licm-sink.toml")).unwrap();
+    let toolchain = common::toolchain();
+    let bench = Bench::prepare(common::context(), &experiment, &toolchain).unwrap();
+    let stock = toolchain.stock().unwrap();
+    let patched = toolchain.compiler_at(common::patched_llc()).unwrap();
+    let inputs = bench.inputs().collect_vec();
+    inputs.par_iter().with_max_len(1).for_each(|input| {
+        let [before, after] = [&stock, &patched].map(|compiler| {
+            let job = bench.workshop.job(compiler, input, &Default::default());
+            job.invocation()
+                .args(["-filetype=obj", "-o", "-"])
+                .run(Default::default())
+                .unwrap()
+                .stdout
+        });
+        assert!(!before.is_empty() && before == after, "{}", input.path().display());
+    });
+    println!("{} objects are the same", inputs.len());
+}

@@ -68,7 +68,7 @@ impl Tools {
             .output()
             .unwrap();
         truth.read_notes(&elf);
-        // There is no disassembler for R600, nor for GCN before gfx8.
+        // There is no disassembler for GCN before gfx8.
         let mut objdump = self.objdump.clone().args(["-dzr", "--no-show-raw-insn"]).arg(&object);
         if job.input.triple.starts_with(['t', 'a']) && !job.input.triple.starts_with("aarch64") {
             let kind = job.input.module.facts.kinds.first();
