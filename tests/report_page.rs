@@ -86,6 +86,8 @@ fn names_that_look_like_markup_stay_text_in_the_page_and_in_its_links() {
     let (mut page, _folder) = opened(&made_up::awkward());
     for name in AWKWARD_NAMES {
         page.select("policy", name);
+        page.select("target", name);
+        assert_eq!(page.texts("[data-target] .badge + b"), [format!("{name}:")]);
         page.click(".extremes a");
         let link = page.evaluate("location.href");
         page.open(link.as_str().unwrap());
@@ -101,7 +103,7 @@ fn names_that_look_like_markup_stay_text_in_the_page_and_in_its_links() {
 #[test]
 fn a_large_run_shows_a_page_of_rows_and_a_few_targets_at_a_time() {
     let (mut page, folder) = opened(&made_up::run(1200, 4, 100));
-    assert_eq!(page.texts("#grid thead th").len(), 8);
+    assert_eq!(page.texts("#grid thead th").len(), 7);
     page.select("show", "all");
     page.click("input[name=every]");
     page.click("button[name=Next]");

@@ -173,7 +173,8 @@ pub(super) fn notes(policy: &PolicyFinding, trials: &[Trial]) -> Vec<String> {
     let watched = WATCHED.iter().filter_map(|&metric| policy.overall.get(metric));
     let watched = watched.filter(|statistic| statistic.moved()).map(|statistic| {
         let Statistic { measure, before, after, helped, hurt, .. } = statistic;
-        let (before, after) = (number(*before), number(*after));
+        let [before, after, helped, hurt] =
+            [*before, *after, *helped as f64, *hurt as f64].map(number);
         format!("{} {before} to {after} ({hurt} hurt, {helped} helped)", measure.noun())
     });
     let watched = watched.collect_vec();

@@ -33,7 +33,7 @@ const SCRIPTS: [&str; 6] = [
 const STYLE: &str = include_str!("style.css");
 
 /// The grid's columns: as many targets as fit on a laptop.
-const MOST_COLUMNS: usize = 7;
+const MOST_COLUMNS: usize = 6;
 const MOST_EXTREMES: usize = 6;
 /// Of each kind of failure. units.csv has them all.
 const MOST_CAUSES: usize = 60;

@@ -1,4 +1,4 @@
-// Finding and making elements. Text only ever enters the page as text nodes.
+// Finding and making elements. Strings become text nodes, never markup.
 
 /**
  * @template {Element} T

@@ -20,6 +20,8 @@ function showDetails(policy, target) {
     const tables = [...panel.querySelectorAll("[data-target]")];
     const chosen = tables.find((table) => !target || table.getAttribute("data-target") === target);
     for (const table of tables) table.toggleAttribute("hidden", table !== chosen);
+    const unparsed = chosen?.querySelector("script");
+    if (unparsed) unparsed.outerHTML = unparsed.text;
     panel.querySelector("[data-unchanged]")?.toggleAttribute("hidden", chosen !== undefined);
   }
 }
