@@ -50,9 +50,6 @@ impl Measure {
             Self::Of(Metric::CodeBytes) => "bytes of code".into(),
             Self::Of(Metric::WeightedInstructions) => "loop-weighted instructions".into(),
             Self::Of(Metric::StackBytes) => "bytes of stack".into(),
-            Self::Of(Metric::UnusedCalleeSaved) => "unused callee-saved registers".into(),
-            Self::Of(Metric::LongEncodings) => "_e64 encodings".into(),
-            Self::Of(Metric::VccUses) => "uses of vcc".into(),
             Self::Of(Metric::Vgprs) => "VGPRs".into(),
             _ => self.name().replace('_', " "),
         }

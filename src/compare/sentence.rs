@@ -175,7 +175,8 @@ pub(super) fn notes(policy: &PolicyFinding, trials: &[Trial]) -> Vec<String> {
         let Statistic { measure, before, after, helped, hurt, .. } = statistic;
         let [before, after, helped, hurt] =
             [*before, *after, *helped as f64, *hurt as f64].map(number);
-        format!("{} {before} to {after} ({hurt} hurt, {helped} helped)", measure.noun())
+        let gloss = if *measure == Metric::LongEncodings.into() { " (_e64)" } else { "" };
+        format!("{}{gloss} {before} to {after} ({hurt} hurt, {helped} helped)", measure.name())
     });
     let watched = watched.collect_vec();
     let mut notes = Vec::new();

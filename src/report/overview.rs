@@ -43,6 +43,10 @@ pub(super) fn measures<'a>(findings: impl Iterator<Item = &'a Finding> + Clone) 
         findings.clone().any(|finding| finding.get(*measure).is_some_and(|found| found.moved()))
     };
     let mut measures = HEADLINES.into_iter().filter(moved).collect_vec();
+    // A row must not say `worse` for a reason that no column shows.
+    let stack = Measure::Of(Metric::StackBytes);
+    let decides = |row: &Finding| row.get(stack).is_some_and(|found| compare::matters(found, row));
+    measures.extend(findings.clone().any(decides).then_some(stack));
     let watched = WATCHED.map(Measure::Of).into_iter().filter(moved).collect_vec();
     if measures.len() + watched.len() <= MOST_COLUMNS {
         measures.extend(watched);
