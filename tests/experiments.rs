@@ -31,7 +31,8 @@ fn every_shipped_experiment_is_valid() {
     for path in files {
         let experiment = Experiment::open(common::context(), &path).unwrap();
         assert_eq!(Path::new(&experiment.name), path.file_stem().unwrap());
-        assert!(!experiment.description.is_empty() && experiment.policies.len() > 1);
+        assert!(!experiment.description.is_empty());
+        assert!(experiment.policies.len() > 1 || experiment.tuning.is_some());
     }
 }
 

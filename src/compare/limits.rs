@@ -45,6 +45,19 @@ pub(super) fn unchecked(
     limits.iter().filter_map(note).collect()
 }
 
+/// How far a target is past its limits, as a guide for a search: points of percent, and the
+/// percentage of its functions. Zero exactly when it passes none.
+pub fn overshoot(limits: &[Limit], target: &Finding) -> f64 {
+    let of_limit = |limit: &Limit| {
+        let statistic = target.get(limit.metric)?;
+        let points = limit.max_percent_worse.map_or(0.0, |most| statistic.harm() - (most + SLACK));
+        let most = limit.max_functions_worse.unwrap_or(u64::MAX);
+        let functions = (statistic.hurt as u64).saturating_sub(most) as f64;
+        Some(points.max(0.0) + 100.0 * functions / statistic.functions.max(1) as f64)
+    };
+    limits.iter().filter(|limit| applies(limit, target)).filter_map(of_limit).sum()
+}
+
 fn applies(limit: &Limit, finding: &Finding) -> bool {
     limit.targets.is_empty() || limit.targets.iter().any(|target| **target == *finding.target)
 }

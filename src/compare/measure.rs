@@ -44,6 +44,10 @@ impl Measure {
         }
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|measure| measure.name() == name)
+    }
+
     /// What it counts, as it reads after "more" or "fewer".
     pub fn noun(self) -> String {
         match self {

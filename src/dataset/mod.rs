@@ -98,6 +98,13 @@ impl Recipe {
         }
     }
 
+    /// The names of the sources whose code it compiles. A recipe that extends it has the same.
+    pub fn compiled_sources(&self) -> Vec<&str> {
+        let Content::Sources(sources) = &self.content else { return Vec::new() };
+        let compiled = sources.list.iter().filter(|source| !source.groups.is_empty());
+        compiled.map(|source| source.name.as_str()).collect()
+    }
+
     /// Refuses a target that the recipe cannot be built for, without fetching anything.
     pub fn check_target(&self, target: &str) -> Result<()> {
         self.target(target).map(drop)

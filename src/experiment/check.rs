@@ -8,7 +8,7 @@ use itertools::Itertools;
 use toml::Spanned;
 
 use super::schema::{self, List, Text};
-use super::{CompileTime, Experiment, Inputs, Policy, Span, Suite, locate};
+use super::{CompileTime, Experiment, Inputs, Policy, Span, Suite, locate, tuning};
 use crate::dataset::Recipe;
 use crate::error::IoResultExt;
 use crate::llc_flags::{self, LlcFlags};
@@ -24,7 +24,10 @@ const DEFAULT_REPEATS: u32 = 7;
 const MOST_POLICIES: usize = 1000;
 
 pub fn experiment(file: TomlFile, default_name: &str, folder: &Path) -> Result<Experiment> {
-    let written: schema::File = file.parse()?;
+    let mut written: schema::File = file.parse()?;
+    if let Some(tune) = written.tune.as_ref().filter(|_| written.policy.is_empty()) {
+        written.policy.push(tuning::stock_policy(tune.span()));
+    }
     let folder = std::path::absolute(Path::new(".").join(folder)).cannot("find", folder)?;
     let checker = Checker { file: &file, folder: &folder };
     for (table, count) in [("suite", written.suite.len()), ("policy", written.policy.len())] {
@@ -36,7 +39,7 @@ pub fn experiment(file: TomlFile, default_name: &str, folder: &Path) -> Result<E
     }
     let existing =
         |path: &Option<Text>| path.as_ref().map(|path| checker.existing(path)).transpose();
-    Ok(Experiment {
+    let experiment = Experiment {
         name: written
             .name
             .as_ref()
@@ -51,9 +54,12 @@ pub fn experiment(file: TomlFile, default_name: &str, folder: &Path) -> Result<E
         suites: checker.suites(written.suite)?,
         policies: checker.policies(written.policy, &written.toolchain.patches)?,
         limits: written.limit.into_iter().map(|limit| checker.limit(limit)).try_collect()?,
+        tuning: None,
         file,
         folder,
-    })
+    };
+    let tuning = written.tune.map(|table| tuning::check(table, &experiment)).transpose()?;
+    Ok(Experiment { tuning, ..experiment })
 }
 
 struct Checker<'a> {
@@ -330,11 +336,9 @@ impl Checker<'_> {
             _ if !flag.starts_with('-') => Err(self
                 .error(sweep, format!("`{flag}` is not a flag"))
                 .help(format!("write \"-{flag}\""))),
-            toml::Value::String(text) => Ok(format!("{flag}={text}")),
-            toml::Value::Integer(_) | toml::Value::Float(_) | toml::Value::Boolean(_) => {
-                Ok(format!("{flag}={value}"))
-            }
-            _ => Err(self.error(sweep, "a sweep's values are numbers, booleans or strings")),
+            _ => flag_value(value).map(|value| format!("{flag}={value}")).ok_or_else(|| {
+                self.error(sweep, "a sweep's values are numbers, booleans or strings")
+            }),
         };
         let axes: Vec<Vec<String>> = (sweep.get_ref().iter())
             .map(|(flag, values)| values.iter().map(|value| setting(flag, value)).try_collect())
@@ -348,6 +352,16 @@ impl Checker<'_> {
             })
         };
         axes.into_iter().multi_cartesian_product().map(point).collect()
+    }
+}
+
+/// A value as llc reads it after `=`.
+pub(super) fn flag_value(value: &toml::Value) -> Option<String> {
+    use toml::Value::{Boolean, Float, Integer, String};
+    match value {
+        String(text) => Some(text.clone()),
+        Integer(_) | Float(_) | Boolean(_) => Some(value.to_string()),
+        _ => None,
     }
 }
 

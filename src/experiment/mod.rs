@@ -3,6 +3,7 @@
 mod check;
 mod locate;
 mod schema;
+pub mod tuning;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use crate::results::{Limit, Name};
 use crate::toml_file::TomlFile;
 use crate::{Context, Error, Result, toolchain};
 
+#[derive(Clone)]
 pub struct Experiment {
     pub name: String,
     pub description: String,
@@ -28,14 +30,17 @@ pub struct Experiment {
     /// With each sweep expanded. The first is the baseline.
     pub policies: Vec<Policy>,
     pub limits: Vec<Limit>,
+    pub tuning: Option<tuning::Tuning>,
 }
 
+#[derive(Clone)]
 pub struct CompileTime {
     pub repeats: u32,
     /// By the names that `-run-pass` takes.
     pub passes: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Suite {
     pub name: Name,
     pub inputs: Inputs,
@@ -48,6 +53,7 @@ pub struct Suite {
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub enum Inputs {
     Dataset { recipe: Box<Recipe>, targets: Vec<String>, sizes: Vec<u64> },
     Files { patterns: Vec<(String, Span)>, cflags: Vec<String> },

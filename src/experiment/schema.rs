@@ -27,6 +27,7 @@ pub struct File {
     pub policy: Vec<Spanned<Policy>>,
     #[serde(default)]
     pub limit: Vec<Spanned<Limit>>,
+    pub tune: Option<Spanned<super::tuning::TuneTable>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -11,7 +11,7 @@ use crate::error::{IoResultExt, Result};
 /// Inside the report's folder, so that a rename stays on one file system.
 const STAGING: &str = ".spillbench-partial";
 
-pub(super) struct Staging {
+pub(crate) struct Staging {
     folder: PathBuf,
     /// Two runs that write one folder take turns.
     _lock: File,

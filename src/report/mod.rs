@@ -2,14 +2,14 @@
 
 mod executed;
 mod failures;
-mod folder;
+pub(crate) mod folder;
 mod markdown;
 mod overview;
-mod page;
-mod saved;
+pub(crate) mod page;
+pub(crate) mod saved;
 mod summary;
 mod tables;
-mod terminal;
+pub(crate) mod terminal;
 mod test_suite;
 
 use std::fs::{self, File};

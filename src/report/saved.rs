@@ -98,11 +98,15 @@ pub(super) fn read(path: &Path) -> Result<Results> {
 }
 
 pub(super) fn check_version(version: u32, path: &Path) -> Result<()> {
-    if version <= FORMAT_VERSION {
+    check_version_up_to(FORMAT_VERSION, version, path)
+}
+
+pub(crate) fn check_version_up_to(latest: u32, version: u32, path: &Path) -> Result<()> {
+    if version <= latest {
         return Ok(());
     }
     Err(Error::input(format!(
-        "{} has format_version {version}, and this spillbench reads up to {FORMAT_VERSION}",
+        "{} has format_version {version}, and this spillbench reads up to {latest}",
         path.display()
     ))
     .help("open it with a newer spillbench"))

@@ -74,14 +74,18 @@ fn table(report: Report) -> Option<String> {
 }
 
 /// Users' text must not move the cursor or set colours.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
-fn wrapped(text: &str, indent: &str) -> String {
+pub(crate) fn wrapped(text: &str, indent: &str) -> String {
+    wrapped_at(WIDTH, text, indent)
+}
+
+pub(crate) fn wrapped_at(width: usize, text: &str, indent: &str) -> String {
     let words = text.split_whitespace().map(printable);
     let lines = words.coalesce(|line, word| {
-        if indent.len() + line.chars().count() + word.chars().count() < WIDTH {
+        if indent.len() + line.chars().count() + word.chars().count() < width {
             Ok(format!("{line} {word}"))
         } else {
             Err((line, word))

@@ -1,6 +1,6 @@
 //! Runs an experiment: every unit under every policy, into [`Results`].
 
-mod compilers;
+pub(crate) mod compilers;
 mod diffs;
 mod rows;
 mod sharing;
@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use self::rows::UnitReport;
 use self::sharing::Sharing;
 use crate::compile::{Job, Workshop};
+use crate::digest::Digest;
 use crate::experiment::Experiment;
 use crate::results::{Results, Setup, Status};
 use crate::suite::{Input, LoadedSuite, Loader, Unit};
@@ -89,7 +90,30 @@ impl<'a> Bench<'a> {
         (0..self.compilers.len()).map(|policy| self.job(input, policy)).collect()
     }
 
-    pub fn run(&self, options: Options) -> Result<Results> {
+    /// The units that `keep` chooses, under the policies of `experiment`, with nothing loaded again.
+    pub fn narrowed<'b>(
+        &'b self,
+        experiment: &'b Experiment,
+        compilers: Vec<Compiler>,
+        keep: impl Fn(&LoadedSuite, &Unit) -> bool,
+    ) -> Result<Bench<'b>> {
+        let suites = self.suites.iter().map(|suite| LoadedSuite {
+            suite: suite.suite,
+            setup: suite.setup.clone(),
+            units: suite.units.iter().filter(|unit| keep(suite, unit)).cloned().collect(),
+        });
+        Ok(Bench {
+            context: self.context,
+            experiment,
+            loader: Loader::new(self.context, experiment, self.loader.toolchain)?,
+            suites: suites.filter(|suite| !suite.units.is_empty()).collect(),
+            compilers,
+            workshop: Workshop { fresh: AtomicU64::new(0), ..self.workshop },
+        })
+    }
+
+    /// The rows of units and functions alone, and each unit's [`UnitReport::texts`].
+    pub(crate) fn tabulate(&self, options: Options) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
         let mut sharing = if options.plain { Sharing::default() } else { Sharing::plan(self)? };
         let mut reports = self.evaluate(&sharing, options)?;
         let mismatches = sharing.find_mismatches(self, &reports)?;
@@ -109,6 +133,11 @@ impl<'a> Bench<'a> {
             results.functions.extend(report.functions);
             texts.push(report.texts);
         }
+        Ok((results, texts))
+    }
+
+    pub fn run(&self, options: Options) -> Result<Results> {
+        let (mut results, texts) = self.tabulate(options)?;
         self.suites.iter().try_for_each(|suite| self.check_something_compiled(suite, &results))?;
         if options.execute {
             execute::run(self, &mut results)?;

@@ -12,6 +12,7 @@ use crate::ir::ModuleFacts;
 use crate::llc_flags::LlcFlags;
 use crate::results::{Name, Status};
 
+#[derive(Clone)]
 pub struct Unit {
     pub name: Name,
     /// The size that a generated input was made at.
@@ -30,6 +31,7 @@ pub struct Module {
     pub facts: Arc<ModuleFacts>,
 }
 
+#[derive(Clone)]
 pub struct Input {
     pub module: Module,
     pub flags: LlcFlags,

@@ -30,6 +30,7 @@ pub(crate) use self::packaged::untar;
 use self::packaged::{Packaged, Part};
 use self::patch::Patch;
 pub(crate) use self::product::Product;
+pub use self::tree::Tree;
 use crate::Context;
 use crate::digest::Digest;
 use crate::error::{Error, IoResultExt, Result};
@@ -151,6 +152,13 @@ impl<'a> Toolchain<'a> {
             counters: built.facts.counters,
             ..stock
         })
+    }
+
+    /// The source that llc is built from, after `patches`.
+    pub fn source(&self, patches: &[PathBuf]) -> Result<Tree> {
+        let mut tree = self.kit(&self.stock()?)?.tree;
+        patches.iter().try_for_each(|path| Patch::read(path)?.apply(&mut tree).map(drop))?;
+        Ok(tree)
     }
 
     /// A user's own llc.

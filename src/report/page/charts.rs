@@ -16,7 +16,7 @@ const MOST_STEPS: usize = 300;
 /// Their number shares no factor with that of the inks, so many series stay distinct.
 const MARKERS: [char; 7] = ['○', '△', '□', '◇', '▽', '×', '+'];
 
-pub(super) struct Chart {
+pub(crate) struct Chart {
     pub title: String,
     pub caption: String,
     pub svg: String,

@@ -3,10 +3,10 @@
 //! The templates render every finding. The script only chooses among them, and draws the function
 //! table and the diffs from data in the page, as they would be too large as markup.
 
-mod charts;
+pub(crate) mod charts;
 mod data;
 mod diff;
-mod plot;
+pub(crate) mod plot;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -30,7 +30,7 @@ const SCRIPTS: [&str; 6] = [
     include_str!("script/diff.js"),
     include_str!("script/main.js"),
 ];
-const STYLE: &str = include_str!("style.css");
+pub(crate) const STYLE: &str = include_str!("style.css");
 
 /// The grid's columns: as many targets as fit on a laptop.
 const MOST_COLUMNS: usize = 6;

@@ -19,7 +19,7 @@ fn ink(name: &str) -> RGBColor {
     RGBColor(0, 0, INKS.iter().position(|ink| *ink == name).expect("inks are listed") as u8)
 }
 
-pub(super) struct Axis {
+pub(crate) struct Axis {
     title: String,
     /// From a value to its place on the axis.
     scale: fn(f64) -> f64,
@@ -58,17 +58,17 @@ impl Axis {
     }
 }
 
-pub(super) type Points = Vec<(f64, f64)>;
+pub(crate) type Points = Vec<(f64, f64)>;
 
 /// Each starts with the name of its ink.
-pub(super) enum Layer {
+pub(crate) enum Layer {
     Area(&'static str, Points),
     Dots(&'static str, Points),
     /// A line with this character at each point.
     Series(usize, char, Points),
 }
 
-pub(super) fn draw(x: &Axis, y: &Axis, layers: &[Layer]) -> String {
+pub(crate) fn draw(x: &Axis, y: &Axis, layers: &[Layer]) -> String {
     let mut svg = String::new();
     draw_on(SVGBackend::with_string(&mut svg, SIZE), x, y, layers)
         .expect("a string takes any drawing");

@@ -35,6 +35,7 @@ impl Test {
     }
 }
 
+#[derive(Clone)]
 pub struct Check {
     pub test: Arc<Test>,
     pub line: usize,
