@@ -179,17 +179,37 @@ impl fmt::Display for Fate {
     }
 }
 
-/// Leads the process group of all our children, and kills it when its input closes, which happens
-/// however we die. The group also keeps Ctrl-C from reaching a child and passing for a crash.
-static GUARD: LazyLock<io::Result<Child>> = LazyLock::new(|| {
-    Command::new("/bin/sh")
-        .args(["-c", "trap '' HUP; read _; kill -KILL 0"])
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-});
+/// A command that runs when this is dropped, or when this process ends, however it ends.
+pub struct Farewell(Child);
+
+impl Farewell {
+    /// Only the command's program and arguments count.
+    pub fn new(command: &Invocation) -> Result<Self> {
+        // The shell waits for its input to close. In a group of its own, Ctrl-C does not reach it.
+        let waiter = Command::new("/bin/sh")
+            .args(["-c", r#"trap '' HUP; read _; "$@""#, "sh"])
+            .arg(&command.program)
+            .args(&command.args)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        waiter.map(Self).map_err(|cause| Error::toolchain(format!("cannot run /bin/sh: {cause}")))
+    }
+}
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.0.wait();
+    }
+}
+
+/// Leads the process group of all our children, and kills it when we end. The group also keeps
+/// Ctrl-C from reaching a child and passing for a crash.
+static GUARD: LazyLock<Result<Farewell>> =
+    LazyLock::new(|| Farewell::new(&Invocation::new("kill").args(["-KILL", "0"])));
 
 fn supervise(mut command: Command, merge_stderr: bool, limits: Limits) -> io::Result<Finished> {
     let guard = GUARD.as_ref().map_err(|cause| io::Error::other(cause.to_string()))?;
@@ -199,7 +219,7 @@ fn supervise(mut command: Command, merge_stderr: bool, limits: Limits) -> io::Re
     } else {
         stderr_writer.try_clone()?
     });
-    let mut child = command.stdout(stdout_writer).process_group(guard.id() as i32).spawn()?;
+    let mut child = command.stdout(stdout_writer).process_group(guard.0.id() as i32).spawn()?;
     // The pipes end only when our copies of their writing ends are closed too.
     drop((command, stderr_writer));
     #[cfg(target_os = "linux")]

@@ -51,6 +51,7 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
+    Merge(run::Merge),
     Explain(inspect::Explain),
     Reduce(inspect::Reduce),
     #[command(name = spillbench::inspect::SUBCOMMAND, hide = true)]
@@ -74,7 +75,8 @@ impl Arguments {
                 .map_err(Error::input)?;
         }
         match self.command {
-            Command::Run(command) => command.execute(&context()?),
+            Command::Run(command) => command.execute(&context()?, self.jobs),
+            Command::Merge(command) => command.execute(),
             Command::Compare(command) => command.execute(&context()?),
             Command::Build(command) => command.execute(&context()?),
             Command::Report { folder } => run::publish(&report::read(&folder)?, &folder),

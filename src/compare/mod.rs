@@ -25,7 +25,7 @@ use self::finding::Scope;
 pub use self::finding::{Finding, Reach};
 pub use self::limits::overshoot;
 pub use self::measure::Measure;
-pub use self::notable::{effect, notable, worst_regressions};
+pub use self::notable::{effect, notable, to_explain, worst_regressions};
 pub use self::outcome::Outcome;
 use self::outcome::Trial;
 pub use self::pairs::Pair;

@@ -11,6 +11,11 @@ use crate::results::{Change, FunctionRow};
 /// These two keep the page to a few megabytes.
 const MOST_DIFFS: usize = 240;
 const MOST_INSTRUCTIONS: f64 = 80_000.0;
+/// One giant must leave room for the rest.
+const LARGEST_SHARE: f64 = 0.25;
+/// An explanation takes four small compiles. Each policy gets one, and a few get more.
+const EXPLANATIONS: usize = 8;
+const MOST_EXPLANATIONS_PER_POLICY: usize = 3;
 
 /// What a function's effect is made of: a measure, its weight, and an amount that is added to
 /// both sides, so that a first spill or a tiny function does not outrank all else.
@@ -33,29 +38,45 @@ pub fn effect(rows: &[FunctionRow], pair: Pair) -> f64 {
     parts.fold(0.0, |total, part| total + part)
 }
 
-/// Indexes of the rows whose diffs the report wants, most wanted first.
-pub fn notable(rows: &[FunctionRow]) -> Vec<usize> {
-    ranked(rows).into_iter().map(|(row, _)| row).collect()
+/// Indexes of the rows that get an explanation if the report shows them.
+pub fn to_explain(rows: &[FunctionRow], policies: usize) -> Vec<usize> {
+    let share = EXPLANATIONS / policies.saturating_sub(1).max(1);
+    worst_regressions(rows, share.clamp(1, MOST_EXPLANATIONS_PER_POLICY))
 }
 
-/// The worst of [`notable`] for each policy.
+/// Each policy's worst that are small enough to show. Any part of the rows has those of the whole
+/// among its own, so a shard can explain them before the merge.
 pub fn worst_regressions(rows: &[FunctionRow], per_policy: usize) -> Vec<usize> {
-    let worse = ranked(rows).into_iter().filter(|&(_, effect)| effect > 0.0);
-    let worse = worse.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(row, _)| row);
+    let worse = changed(rows).filter(|&(pair, effect)| {
+        effect > 0.0 && size(rows, pair) <= MOST_INSTRUCTIONS * LARGEST_SHARE
+    });
+    let worse = worse.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(pair, _)| pair.row);
     with_turns(worse, |&row| &rows[row].policy)
         .filter_map(|(turn, row)| (turn < per_policy).then_some(row))
         .collect()
 }
 
+/// With the effect of each.
+fn changed(rows: &[FunctionRow]) -> impl Iterator<Item = (Pair, f64)> {
+    // The baseline's rows lead each unit, unless it has no functions there.
+    let first = rows.iter().find(|row| row.change != Change::Added);
+    let pairs =
+        first.map(|first| pairs::join(rows, &first.policy, |row| row.change != Change::Same));
+    pairs.into_iter().flatten().map(|pair| (pair, effect(rows, pair)))
+}
+
+/// In instructions, on the larger side.
+fn size(rows: &[FunctionRow], pair: Pair) -> f64 {
+    let sizes = pair.sides(rows).map(|side| side?.get(Metric::Instructions));
+    sizes.into_iter().flatten().fold(0.0, f64::max)
+}
+
+/// Indexes of the rows whose diffs the report wants, most wanted first.
+///
 /// Policies take turns. Within one, its worst and best take turns. Within those, the largest
 /// effects take turns with the largest of each target.
-fn ranked(rows: &[FunctionRow]) -> Vec<(usize, f64)> {
-    // The baseline's rows lead each unit, unless it has no functions there.
-    let Some(first) = rows.iter().find(|row| row.change != Change::Added) else {
-        return Vec::new();
-    };
-    let changed = pairs::join(rows, &first.policy, |row| row.change != Change::Same);
-    let by_size = (changed.into_iter().map(|pair| (pair, effect(rows, pair))))
+pub fn notable(rows: &[FunctionRow]) -> Vec<usize> {
+    let by_size = changed(rows)
         .sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs()))
         .sorted_by_key(|(pair, effect)| *effect == 0.0 && rows[pair.row].change == Change::Renamed);
     let side = |&(pair, effect): &(Pair, f64)| (&rows[pair.row].policy, effect >= 0.0);
@@ -70,14 +91,12 @@ fn ranked(rows: &[FunctionRow]) -> Vec<(usize, f64)> {
 
     let mut room = MOST_INSTRUCTIONS;
     let fits = |(_, (pair, _)): &(usize, (Pair, f64))| {
-        let sizes = pair.sides(rows).map(|side| side?.get(Metric::Instructions));
-        let size = sizes.into_iter().flatten().fold(0.0, f64::max);
-        // One giant must leave room for the rest.
-        let fits = size <= room / 4.0;
+        let size = size(rows, *pair);
+        let fits = size <= room * LARGEST_SHARE;
         room -= if fits { size } else { 0.0 };
         fits
     };
-    fair.filter(fits).take(MOST_DIFFS).map(|(_, (pair, effect))| (pair.row, effect)).collect()
+    fair.filter(fits).take(MOST_DIFFS).map(|(_, (pair, _))| pair.row).collect()
 }
 
 /// Numbers each item by how many earlier ones have its key.

@@ -6,13 +6,14 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use crate::error::{Error, IoResultExt, Result};
+use crate::json_lines::{Reader, Writer};
 use crate::metrics::{Metric, Metrics};
 use crate::results::{
     Change, Diff, FunctionRow, Name, Results, Setup, Timing, UnitRow, WorkloadRow,
@@ -57,15 +58,20 @@ impl Serialize for Terse {
 }
 
 pub(super) fn write(results: &Results, file: impl Write) -> io::Result<()> {
-    fn line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut *out, value)?;
-        out.write_all(b"\n")
-    }
-    let mut packer = zstd::Encoder::new(file, 1)?;
-    packer.include_checksum(true)?;
-    let mut out = BufWriter::with_capacity(1 << 16, packer);
+    let mut out = start(file)?;
+    write_body(results, &mut out)?;
+    out.finish()
+}
+
+/// Begins a file with its version.
+pub fn start<W: Write>(file: W) -> io::Result<Writer<W>> {
+    let mut out = Writer::new(file)?;
+    out.line(&Version { format_version: FORMAT_VERSION }).map(|()| out)
+}
+
+/// Writes a line, and then one for each function.
+pub fn write_body(results: &Results, out: &mut Writer<impl Write>) -> io::Result<()> {
     let Results { setup, units, functions, diffs, timings, workloads } = results;
-    line(&mut out, &Version { format_version: FORMAT_VERSION })?;
     let head = Head {
         setup: Cow::Borrowed(setup),
         units: units.into(),
@@ -75,26 +81,33 @@ pub(super) fn write(results: &Results, file: impl Write) -> io::Result<()> {
         metrics: Metric::VARIANTS.into(),
         functions: functions.len(),
     };
-    line(&mut out, &head)?;
+    out.line(&head)?;
     for FunctionRow { suite, unit, target, function, policy, change, metrics } in functions {
         let values = Metric::VARIANTS.iter().map(|&metric| metrics.get(metric).map(Terse));
         let row: Row<_, Vec<_>> =
             (suite, unit, target, function, policy, *change, values.collect());
-        line(&mut out, &row)?;
+        out.line(&row)?;
     }
-    out.into_inner()?.finish().map(drop)
+    Ok(())
 }
 
 pub(super) fn read(path: &Path) -> Result<Results> {
+    read_with(path, |mut lines| {
+        let results = read_body(&mut lines)?;
+        lines.finish().map(|()| results)
+    })
+}
+
+/// Checks a file's version, and hands `body` the lines that follow it.
+pub fn read_with<T>(path: &Path, body: impl FnOnce(Reader) -> io::Result<T>) -> Result<T> {
     let damaged = |cause: io::Error| {
         Error::input(format!("{} is damaged: {cause}", path.display()))
             .help("copy the folder again, or run the experiment again")
     };
-    let file = zstd::Decoder::new(File::open(path).cannot("read", path)?).map_err(damaged)?;
-    let mut lines = BufReader::new(file).lines();
-    let Version { format_version } = next(&mut lines).map_err(damaged)?;
+    let mut lines = Reader::new(File::open(path).cannot("read", path)?).map_err(damaged)?;
+    let Version { format_version } = lines.line().map_err(damaged)?;
     check_version(format_version, path)?;
-    read_body(lines).map_err(damaged)
+    body(lines).map_err(damaged)
 }
 
 pub(super) fn check_version(version: u32, path: &Path) -> Result<()> {
@@ -112,12 +125,8 @@ pub(crate) fn check_version_up_to(latest: u32, version: u32, path: &Path) -> Res
     .help("open it with a newer spillbench"))
 }
 
-fn next<T: serde::de::DeserializeOwned>(lines: &mut io::Lines<impl BufRead>) -> io::Result<T> {
-    Ok(serde_json::from_str(&lines.next().ok_or(io::ErrorKind::UnexpectedEof)??)?)
-}
-
-fn read_body(mut lines: io::Lines<impl BufRead>) -> io::Result<Results> {
-    let head: Head = next(&mut lines)?;
+pub fn read_body(lines: &mut Reader) -> io::Result<Results> {
+    let head: Head = lines.line()?;
     let mut names = HashSet::<Name>::new();
     let mut share = |name: Name| {
         names.get(&name).cloned().unwrap_or_else(|| {
@@ -128,15 +137,13 @@ fn read_body(mut lines: io::Lines<impl BufRead>) -> io::Result<Results> {
     let mut functions = Vec::new();
     for _ in 0..head.functions {
         let (suite, unit, target, function, policy, change, values): Row<Name, Vec<Option<f64>>> =
-            next(&mut lines)?;
+            lines.line()?;
         let mut metrics = Metrics::default();
         head.metrics.iter().zip(values).for_each(|(&metric, value)| metrics.set(metric, value));
         let [suite, unit, target, function, policy] =
             [suite, unit, target, function, policy].map(&mut share);
         functions.push(FunctionRow { suite, unit, target, function, policy, change, metrics });
     }
-    // The checksum is tested at the end of the file.
-    lines.next().transpose()?;
     Ok(Results {
         setup: head.setup.into_owned(),
         units: head.units.into_owned(),

@@ -2,6 +2,7 @@
 
 pub(crate) mod compilers;
 mod diffs;
+mod part;
 mod rows;
 mod sharing;
 mod trial;
@@ -17,7 +18,7 @@ use self::sharing::Sharing;
 use crate::compile::{Job, Workshop};
 use crate::digest::Digest;
 use crate::experiment::Experiment;
-use crate::results::{Results, Setup, Status};
+use crate::results::{Name, Results, Setup, Status};
 use crate::suite::{Input, LoadedSuite, Loader, Unit};
 use crate::toolchain::{Compiler, Toolchain};
 use crate::{Context, Error, Result, execute, text, timing};
@@ -60,7 +61,7 @@ impl<'a> Bench<'a> {
                     .units
                     .iter()
                     .find_map(|unit| Some((&*unit.name, &*unit.input.as_ref().err()?.message)));
-                return Err(nothing_compiled(suite, first));
+                return Err(nothing_compiled(&suite.suite.name, first));
             }
         }
         let compilers = compilers::all(&loader, ready, &suites)?;
@@ -114,19 +115,53 @@ impl<'a> Bench<'a> {
 
     /// The rows of units and functions alone, and each unit's [`UnitReport::texts`].
     pub(crate) fn tabulate(&self, options: Options) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
-        let mut sharing = if options.plain { Sharing::default() } else { Sharing::plan(self)? };
+        let (reports, mismatched) = self.evaluate_and_check(self.plan(options)?, options)?;
+        let mut notes = mismatched.iter().map(mismatch).collect_vec();
+        notes.extend(rows::unread_options(self, &reports));
+        let (mut results, texts) = self.assemble(options, reports)?;
+        results.setup.notes = notes;
+        Ok((results, texts))
+    }
+
+    pub fn run(&self, options: Options) -> Result<Results> {
+        let (mut results, texts) = self.tabulate(options)?;
+        for LoadedSuite { suite, .. } in &self.suites {
+            check_something_compiled(&results, &suite.name, !suite.functions.is_empty())?;
+        }
+        self.execute_and_time(options, &mut results)?;
+        results.diffs = diffs::collect(self, &results.functions, &texts)?;
+        self.note_work(texts.len());
+        Ok(results)
+    }
+
+    fn plan(&self, options: Options) -> Result<Sharing> {
+        if options.plain { Ok(Sharing::default()) } else { Sharing::plan(self) }
+    }
+
+    /// Also gives the policies whose shared compiles had to be thrown away.
+    fn evaluate_and_check(
+        &self,
+        mut sharing: Sharing,
+        options: Options,
+    ) -> Result<(Vec<UnitReport>, Vec<Name>)> {
         let mut reports = self.evaluate(&sharing, options)?;
         let mismatches = sharing.find_mismatches(self, &reports)?;
-        let mut notes = (mismatches.iter().map(|policy| &self.experiment.policies[*policy].name))
-            .map(|name| format!("Shared compiles of {name} differed from plain ones, so all were compiled plainly."))
-            .collect_vec();
         if !mismatches.is_empty() {
             sharing.exclude(&mismatches);
             reports = self.evaluate(&sharing, options)?;
         }
-        notes.extend(rows::unread_options(self, &reports));
-        let setup = Setup { notes, ..self.setup(options, &reports)? };
-        let mut results = Results { setup, ..Results::default() };
+        let names = mismatches.iter().map(|policy| self.experiment.policies[*policy].name.clone());
+        Ok((reports, names.collect()))
+    }
+
+    /// Also gives each unit's [`UnitReport::texts`].
+    fn assemble(
+        &self,
+        options: Options,
+        reports: Vec<UnitReport>,
+    ) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
+        let mut results = Results { setup: self.setup(options, &reports)?, ..Results::default() };
+        sort_gaps(&mut results.setup);
         let mut texts = Vec::new();
         for report in reports {
             results.units.extend(report.units);
@@ -136,23 +171,26 @@ impl<'a> Bench<'a> {
         Ok((results, texts))
     }
 
-    pub fn run(&self, options: Options) -> Result<Results> {
-        let (mut results, texts) = self.tabulate(options)?;
-        self.suites.iter().try_for_each(|suite| self.check_something_compiled(suite, &results))?;
+    fn execute_and_time(&self, options: Options, results: &mut Results) -> Result<()> {
         if options.execute {
-            execute::run(self, &mut results)?;
+            let earlier = results.setup.notes.len();
+            execute::run(self, results)?;
+            // Into an order that a merge of shards can repeat.
+            results.setup.notes[earlier..].sort();
         }
-        results.diffs = diffs::collect(self, &results.functions, &texts)?;
         if let Some(request) = &self.experiment.compile_time {
             results.timings = timing::measure(self, request, &results.units)?;
         }
+        Ok(())
+    }
+
+    fn note_work(&self, units: usize) {
         let fresh = self.workshop.fresh.load(Ordering::Relaxed) as usize;
-        let (units, policies) = (text::count(texts.len(), "unit"), self.compilers.len());
+        let (units, policies) = (text::count(units, "unit"), self.compilers.len());
         self.context.progress.note(&match fresh {
             0 => format!("Compiled nothing: all of {units} × {policies} came from the cache."),
             _ => format!("Ran {} for {units} × {policies}.", text::count(fresh, "compile")),
         });
-        Ok(results)
     }
 
     /// A report per unit, in the order of [`Self::units`].
@@ -196,32 +234,44 @@ impl<'a> Bench<'a> {
             notes: Vec::new(),
         })
     }
-
-    fn check_something_compiled(&self, suite: &LoadedSuite, results: &Results) -> Result<()> {
-        let name = &suite.suite.name;
-        let baseline = &self.experiment.policies[0].name;
-        let mut rows =
-            results.units.iter().filter(|row| row.suite == *name && row.policy == *baseline);
-        if !rows.clone().any(|row| matches!(row.status, Status::Ok | Status::Unverified)) {
-            let first = rows.find(|row| row.status.is_failure());
-            return Err(nothing_compiled(suite, first.map(|row| (&*row.unit, &*row.message))));
-        }
-        if !suite.suite.functions.is_empty()
-            && !results.functions.iter().any(|row| row.suite == *name)
-        {
-            let error =
-                Error::input(format!("no function of suite `{name}` matches its `functions`"));
-            return Err(
-                error.help("the patterns match whole symbols, not demangled, as in \"arm_fir_*\"")
-            );
-        }
-        Ok(())
-    }
 }
 
-fn nothing_compiled(suite: &LoadedSuite, first: Option<(&str, &str)>) -> Error {
+/// The note on a policy whose shared compiles were thrown away.
+pub(crate) fn mismatch(policy: &Name) -> String {
+    format!("Shared compiles of {policy} differed from plain ones, so all were compiled plainly.")
+}
+
+/// Into an order that a merge of shards can repeat.
+pub(crate) fn sort_gaps(Setup { gaps, policies, .. }: &mut Setup) {
+    let place = |name: &Name| policies.iter().position(|policy| policy.name == *name);
+    gaps.sort_by_cached_key(|gap| (place(&gap.policy), gap.reason.clone()));
+}
+
+/// `is_filtered` says that the suite keeps only some functions.
+pub(crate) fn check_something_compiled(
+    results: &Results,
+    suite: &Name,
+    is_filtered: bool,
+) -> Result<()> {
+    let baseline = &results.setup.policies[0].name;
+    let mut rows =
+        results.units.iter().filter(|row| row.suite == *suite && row.policy == *baseline);
+    if !rows.clone().any(|row| matches!(row.status, Status::Ok | Status::Unverified)) {
+        let first = rows.find(|row| row.status.is_failure());
+        return Err(nothing_compiled(suite, first.map(|row| (&*row.unit, &*row.message))));
+    }
+    if is_filtered && !results.functions.iter().any(|row| row.suite == *suite) {
+        return Err(Error::input(format!(
+            "no function of suite `{suite}` matches its `functions`"
+        ))
+        .help("the patterns match whole symbols, not demangled, as in \"arm_fir_*\""));
+    }
+    Ok(())
+}
+
+fn nothing_compiled(suite: &str, first: Option<(&str, &str)>) -> Error {
     let cause = first
         .map_or("it has no input for llc".into(), |(unit, message)| format!("{unit}: {message}"));
-    Error::input(format!("nothing in suite `{}` compiled\n{cause}", suite.suite.name))
+    Error::input(format!("nothing in suite `{suite}` compiled\n{cause}"))
         .help("correct the input, or the suite's `flags`")
 }

@@ -110,32 +110,32 @@ impl Builder {
     }
 }
 
-/// Gives the notable functions a diff with as many lines as they have instructions.
+/// Gives the notable functions a diff.
 pub fn add_diffs(results: &mut Results) {
-    for index in spillbench::compare::notable(&results.functions) {
-        let row = &results.functions[index];
-        let listing = |spills: bool| {
-            let line = |at: usize| match at % 23 {
-                5 if spills => {
-                    Line { text: format!("str r{}, [sp]", at % 7), mark: Some(Mark::Spill) }
-                }
-                _ => Line { text: format!("add r{}, r1, #{at}", at % 7), mark: None },
-            };
-            let lines =
-                (0..row.metrics.get(Instructions).unwrap_or(8.0) as usize).map(line).collect();
-            Listing { blocks: vec![Block { loop_depth: 1, frequency: Some(32.0), lines }] }
+    let notable = spillbench::compare::notable(&results.functions);
+    results.diffs.extend(notable.into_iter().map(|index| diff(&results.functions[index])));
+}
+
+/// It has as many lines as the function has instructions.
+pub fn diff(row: &FunctionRow) -> Diff {
+    let listing = |spills: bool| {
+        let line = |at: usize| match at % 23 {
+            5 if spills => Line { text: format!("str r{}, [sp]", at % 7), mark: Some(Mark::Spill) },
+            _ => Line { text: format!("add r{}, r1, #{at}", at % 7), mark: None },
         };
-        results.diffs.push(Diff {
-            suite: row.suite.clone(),
-            unit: row.unit.clone(),
-            function: row.function.clone(),
-            policy: row.policy.clone(),
-            before: listing(false),
-            after: listing(true),
-            before_command: format!("llc {}", row.unit),
-            after_command: format!("llc -{} {}", row.policy, row.unit),
-            explanation: None,
-        });
+        let lines = (0..row.metrics.get(Instructions).unwrap_or(8.0) as usize).map(line).collect();
+        Listing { blocks: vec![Block { loop_depth: 1, frequency: Some(32.0), lines }] }
+    };
+    Diff {
+        suite: row.suite.clone(),
+        unit: row.unit.clone(),
+        function: row.function.clone(),
+        policy: row.policy.clone(),
+        before: listing(false),
+        after: listing(true),
+        before_command: format!("llc {}", row.unit),
+        after_command: format!("llc -{} {}", row.policy, row.unit),
+        explanation: None,
     }
 }
 
