@@ -70,6 +70,12 @@ pub fn unpack(
     Ok(())
 }
 
+/// Fails unless the host's repositories offer `package`.
+pub fn check_offered(context: &Context, package: &str) -> Result<()> {
+    let apt = Apt::open(context, "deb", package.into())?;
+    apt.run(apt.get().args(["download", "--print-uris", package]).in_folder(&apt.state)).map(drop)
+}
+
 /// The version of a package that was unpacked into `root`.
 pub fn unpacked_version(root: &Path, package: &str) -> Result<String> {
     crate::text::read(&root.join(VERSIONS).join(name_of(package)))
@@ -139,9 +145,8 @@ impl<'a> Apt<'a> {
     /// `kind` is `deb` or `deb-src`.
     fn open(context: &'a Context, kind: &str, subject: String) -> Result<Self> {
         which::which("apt-get").map_err(|_| {
-            Error::toolchain(format!("cannot fetch {subject}: this machine has no apt-get")).help(
-                "use Debian or Ubuntu, or name your own LLVM under [toolchain] and your own files",
-            )
+            Error::toolchain(format!("cannot fetch {subject}: this machine has no apt-get"))
+                .help("run on Debian 12, or in a container of it")
         })?;
         let state = context.cache.root().join("apt").join(kind);
         for folder in ["lists/partial", "cache/archives/partial"] {

@@ -1,12 +1,14 @@
 //! An experiment: its file, checked and turned into a plan.
 
 mod check;
+mod json_schema;
 mod locate;
 mod schema;
 pub mod tuning;
 
 use std::path::{Path, PathBuf};
 
+pub use self::json_schema::json_schema;
 pub use self::locate::resolve;
 use crate::dataset::Recipe;
 use crate::llc_flags::LlcFlags;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -23,28 +24,34 @@ const MOST_OPTIONS: usize = 32;
 const LARGEST_END: i64 = 1 << 53;
 
 /// What `spillbench tune` searches, and for what.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TuneTable {
     /// The metric to improve, or `spills_and_reloads`, or `weighted_spills_and_reloads`.
+    #[schemars(with = "String")]
     pub objective: Text,
     /// The other axis of the Pareto front.
+    #[schemars(with = "Option<String>")]
     pub against: Option<Text>,
     /// The most compiles, in passes over the suites that are searched.
+    #[schemars(with = "Option<u32>")]
     pub budget: Option<Spanned<u32>>,
     #[serde(default)]
     pub seed: u64,
     /// The suites whose projects the search never sees.
+    #[schemars(with = "Option<Vec<String>>")]
     pub hold_out: List,
     /// The values of each option, by its flag.
+    #[schemars(with = "BTreeMap<String, OptionTable>")]
     pub options: BTreeMap<String, Spanned<OptionTable>>,
 }
 
 /// Exactly one of `values`, `range` and `log_range`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OptionTable {
     /// Booleans, numbers or names.
+    #[schemars(with = "Option<Vec<serde_json::Value>>")]
     pub values: Option<Vec<toml::Value>>,
     /// Integers from the first to the second, evenly spaced.
     pub range: Option<[i64; 2]>,

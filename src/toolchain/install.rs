@@ -42,7 +42,9 @@ impl Install {
     }
 
     pub fn program(&self, name: &str) -> Option<Invocation> {
-        let path = Some(self.bin.join(name)).filter(|path| path.is_file())?;
+        // conda-forge keeps FileCheck and its kin apart.
+        let places = [self.bin.join(name), self.bin.with_file_name("libexec/llvm").join(name)];
+        let path = places.into_iter().find(|path| path.is_file())?;
         Some(match &self.root {
             Some(root) => apt::program(root, path),
             None => Invocation::new(path),
@@ -54,6 +56,11 @@ impl Install {
             Error::toolchain(format!("there is no {name} in {}", self.bin.display()))
                 .help("build it, or set `llvm` under [toolchain] to an LLVM that has it")
         })
+    }
+
+    /// Whether it is where Debian's packages put this version.
+    pub fn is_in_debians_place(&self, major: u32) -> bool {
+        self.bin.ends_with(format!("lib/llvm-{major}/bin"))
     }
 
     /// The installed headers, or in a build tree the generated ones.

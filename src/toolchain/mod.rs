@@ -4,6 +4,7 @@ mod affected;
 mod cmake;
 mod counters;
 mod diff;
+mod forged;
 mod identity;
 mod install;
 mod kit;
@@ -14,6 +15,7 @@ mod pedigree;
 mod product;
 mod relink;
 mod stage;
+mod supplier;
 mod tree;
 mod worker;
 
@@ -23,6 +25,7 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 
+use self::forged::Forged;
 use self::identity::Probe;
 use self::install::Install;
 use self::kit::Kit;
@@ -30,6 +33,7 @@ pub(crate) use self::packaged::untar;
 use self::packaged::{Packaged, Part};
 use self::patch::Patch;
 pub(crate) use self::product::Product;
+pub use self::supplier::Supplier;
 pub use self::tree::Tree;
 use crate::Context;
 use crate::digest::Digest;
@@ -85,11 +89,12 @@ pub struct Toolchain<'a> {
     context: &'a Context,
     request: Request,
     installed: OnceLock<Option<Install>>,
+    supplier: OnceLock<Result<Supplier>>,
 }
 
 impl<'a> Toolchain<'a> {
     pub fn new(context: &'a Context, request: Request) -> Self {
-        Self { context, request, installed: OnceLock::new() }
+        Self { context, request, installed: OnceLock::new(), supplier: OnceLock::new() }
     }
 
     /// One of LLVM's programs, such as `clang`, `opt` or `FileCheck`.
@@ -107,7 +112,9 @@ impl<'a> Toolchain<'a> {
     pub fn test_root(&self) -> Result<PathBuf> {
         match self.own_source()? {
             Some(llvm) => Ok(llvm.parent().unwrap_or(&llvm).to_owned()),
-            None => self.packaged()?.tests(),
+            None if self.supplier()? == Supplier::Apt => self.packaged()?.tests(),
+            None => Err(Error::toolchain("LLVM's tests cannot be fetched without apt")
+                .help("set `source` under [toolchain] to a checkout of llvm-project")),
         }
     }
 
@@ -116,6 +123,17 @@ impl<'a> Toolchain<'a> {
         let is_fetched =
             self.request.llvm.is_none() && Packaged::has_source(self.context, DEFAULT_MAJOR);
         is_fetched || self.own_source().is_ok_and(|source| source.is_some())
+    }
+
+    /// Whether the machine has an LLVM 22 of its own.
+    pub fn is_installed(&self) -> bool {
+        self.installed().is_some()
+    }
+
+    /// Whether the default LLVM is Debian's, whose source can be fetched.
+    pub fn is_debians(&self) -> bool {
+        self.installed().is_none_or(|install| install.is_in_debians_place(DEFAULT_MAJOR))
+            && self.supplier().is_ok_and(|supplier| supplier == Supplier::Apt)
     }
 
     pub fn stock(&self) -> Result<Compiler> {
@@ -184,6 +202,10 @@ impl<'a> Toolchain<'a> {
 
     /// What it takes to relink `stock`.
     fn kit(&self, stock: &Compiler) -> Result<Kit<'a>> {
+        if cfg!(not(target_os = "linux")) {
+            return Err(Error::toolchain("llc can be relinked only on Linux")
+                .help("build LLVM with the patch, and give the policy that `llc`"));
+        }
         let chosen = self.named()?.or_else(|| self.installed().cloned());
         let source = self.own_source()?;
         if let (Some(install), Some(source)) = (&chosen, &source) {
@@ -194,6 +216,8 @@ impl<'a> Toolchain<'a> {
         }
         if let Some(install) = chosen {
             self.check_is_packaged(&install, stock)?;
+        } else if self.supplier()? != Supplier::Apt {
+            return self.forged_kit(stock, source);
         }
         let packaged = Packaged::fetch(self.context, stock.major)?;
         packaged.add(Part::Development)?;
@@ -210,12 +234,27 @@ impl<'a> Toolchain<'a> {
         )
     }
 
+    fn forged_kit(&self, stock: &Compiler, source: Option<PathBuf>) -> Result<Kit<'a>> {
+        let checkout = format!("llvm-project at the tag llvmorg-{}", stock.version);
+        let source = source.ok_or_else(|| {
+            Error::toolchain("patches need LLVM's source, which conda-forge does not carry")
+                .help(format!("set `source` under [toolchain] to {checkout}"))
+        })?;
+        let (install, sysroot) = Forged::fetch(self.context, stock.major)?.development()?;
+        pedigree::check(&install, &stock.version, &source)
+            .map_err(|error| error.help(format!("or check out {checkout}")))?;
+        let programs = [install.require("clang++")?, install.require("ld.lld")?];
+        let mut kit = Kit::new(self.context, &install, &source, programs)?;
+        kit.sysroot = Some(sysroot);
+        Ok(kit)
+    }
+
     /// Debian's source and libraries can stand in for those of an LLVM that is the same build.
     fn check_is_packaged(&self, install: &Install, stock: &Compiler) -> Result<()> {
         let bin = install.bin.display();
         let error = Error::toolchain(format!("patches need the source of the LLVM in {bin}"))
             .help("set `source` under [toolchain] to the llvm-project that it was built from");
-        if !install.bin.ends_with(format!("lib/llvm-{}/bin", stock.major)) {
+        if !install.is_in_debians_place(stock.major) {
             return Err(error);
         }
         let fetched = self.fetched_llc(stock.major)?.llc;
@@ -235,13 +274,16 @@ impl<'a> Toolchain<'a> {
         if let Some(program) = self.installed().and_then(|install| install.program(name)) {
             return Ok(program);
         }
-        let packaged = self.packaged()?;
-        if name.starts_with("clang") {
-            packaged.add(Part::Clang)?;
-        } else if name.contains("lld") {
-            packaged.add(Part::Lld)?;
+        if self.supplier()? != Supplier::Apt {
+            return Forged::fetch(self.context, DEFAULT_MAJOR)?.install_for(name)?.require(name);
         }
+        let packaged = self.packaged()?;
+        Part::holding(name).map(|part| packaged.add(part)).transpose()?;
         packaged.install().require(name)
+    }
+
+    fn supplier(&self) -> Result<Supplier> {
+        self.supplier.get_or_init(|| Supplier::choose(self.context)).clone()
     }
 
     fn named(&self) -> Result<Option<Install>> {

@@ -23,6 +23,14 @@ pub enum Part {
     Development,
 }
 
+impl Part {
+    /// The one that has `program`, unless that comes with llc.
+    pub fn holding(program: &str) -> Option<Self> {
+        let lld = program.contains("lld").then_some(Self::Lld);
+        program.starts_with("clang").then_some(Self::Clang).or(lld)
+    }
+}
+
 pub struct Packaged<'a> {
     context: &'a Context,
     major: u32,
@@ -45,6 +53,10 @@ impl<'a> Packaged<'a> {
         });
         fetched.map_err(|error| error.within(format!("LLVM {major} is not installed")))?;
         Ok(packaged)
+    }
+
+    pub fn is_fetched(context: &Context, major: u32) -> bool {
+        context.cache.has_folder(&format!("toolchains/llvm-{major}"))
     }
 
     pub fn has_source(context: &Context, major: u32) -> bool {

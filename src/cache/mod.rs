@@ -1,5 +1,7 @@
 //! The on-disk cache. Several runs may use it at once, and any of them may be killed at any time.
 
+mod parts;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,16 +10,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::{NamedTempFile, TempDir};
 
+pub use self::parts::Part;
 use crate::digest::Digest;
 use crate::error::{Error, IoResultExt, Result};
 
 /// Marks a folder that was filled to the end.
 const COMPLETE: &str = ".complete";
+/// Marks a folder that holds nothing but the cache, for us and for backup programs.
+const TAG: &str = "CACHEDIR.TAG";
+const TAG_TEXT: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
 
 pub struct Cache {
     root: PathBuf,
     /// Held shared for the whole run, so that no other run sweeps our scratch files.
-    _in_use: File,
+    in_use: File,
 }
 
 impl Cache {
@@ -35,6 +41,10 @@ impl Cache {
 
     pub fn at(root: &Path) -> Result<Self> {
         let root = std::path::absolute(root).cannot("find", root)?;
+        fs::create_dir_all(&root).cannot("create", &root)?;
+        if fs::read_dir(&root).cannot("read", &root)?.next().is_none() {
+            fs::write(root.join(TAG), TAG_TEXT).cannot("write in", &root)?;
+        }
         let scratch = root.join("spillbench-scratch");
         let lock = root.join("in-use.lock");
         let in_use = lock_file(&lock)?;
@@ -44,7 +54,7 @@ impl Cache {
         }
         in_use.lock_shared().cannot("lock", &lock)?;
         fs::create_dir_all(&scratch).cannot("create", &scratch)?;
-        Ok(Self { root, _in_use: in_use })
+        Ok(Self { root, in_use })
     }
 
     pub fn root(&self) -> &Path {
