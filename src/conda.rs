@@ -14,7 +14,7 @@ pub fn client() -> Option<PathBuf> {
     CLIENTS.iter().find_map(|name| which::which(name).ok())
 }
 
-/// Makes an environment of `packages` at `prefix`, and changes nothing outside the cache.
+/// Makes an environment of `packages` at `prefix`. Its downloads are kept in the cache.
 pub fn create(context: &Context, subject: &str, packages: &[String], prefix: &Path) -> Result<()> {
     let client = client().ok_or_else(|| {
         Error::toolchain(format!("cannot fetch {subject} from conda-forge without a client"))
@@ -24,7 +24,6 @@ pub fn create(context: &Context, subject: &str, packages: &[String], prefix: &Pa
     let create = Invocation::new(&client)
         .env("CONDA_PKGS_DIRS", state.join("pkgs"))
         .env("CONDA_REGISTER_ENVS", "false")
-        .env("MAMBA_REGISTER_ENVS", "false")
         .env("MAMBA_ROOT_PREFIX", &state)
         .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"])
         .args(packages)

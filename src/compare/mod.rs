@@ -37,6 +37,9 @@ pub use self::verdict::{Verdict, matters};
 use crate::error::{Error, Result};
 use crate::results::{Name, PolicySetup, Results};
 
+/// Judging takes several times the memory of the rows, so only this many are judged in parallel.
+const ROWS_AT_ONCE: usize = 250_000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Comparison {
     /// In the experiment's order, so the baseline is first.
@@ -99,11 +102,15 @@ pub fn compare(results: &Results) -> Result<Comparison> {
     let trials = trials.into_iter().into_group_map_by(|trial| &trial.row.policy);
     let pairs = pairs::join(functions, &baseline.name, |_| true);
     let pairs = pairs.into_iter().into_group_map_by(|pair| &functions[pair.row].policy);
-    let judged = setup.policies.par_iter().map(|policy| {
+    let judged = |policy: &PolicySetup| {
         let trials = trials.get(&policy.name).map_or(&[][..], Vec::as_slice);
         judge(results, policy, trials, pairs.get(&policy.name).map_or(&[], Vec::as_slice))
-    });
-    let mut policies: Vec<_> = judged.collect::<Result<_>>()?;
+    };
+    let mut policies = Vec::new();
+    let at_once = ROWS_AT_ONCE * setup.policies.len() / functions.len().max(1);
+    for batch in setup.policies.chunks(at_once.max(1)) {
+        policies.extend(batch.par_iter().map(judged).collect::<Result<Vec<_>>>()?);
+    }
     if let [baseline, others @ ..] = &mut policies[..] {
         for policy in others {
             policy.passed_limits = limits::passed(&setup.limits, &policy.targets);

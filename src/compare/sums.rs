@@ -15,6 +15,9 @@ use crate::results::FunctionRow;
 /// Below this relative difference, weighted counts differ only in the order of their additions.
 pub const ROUNDING: f64 = 1e-9;
 
+/// Queries see this many functions at a time, so that memory stays flat.
+const BATCH: usize = 1 << 14;
+
 /// Declares [`Sums`] with the means to fill it by column name and to add it up.
 macro_rules! sums {
     ($($(#[$doc:meta])* $field:ident),* $(,)?) => {
@@ -69,14 +72,27 @@ pub(super) fn aggregate(
     measures: &[Measure],
 ) -> PolarsResult<Vec<Vec<Sums>>> {
     let mut sums = vec![vec![Sums::default(); groups]; measures.len()];
+    for batch in pairs.chunks(BATCH) {
+        add_batch(rows, batch, measures, &mut sums)?;
+    }
+    Ok(sums)
+}
+
+fn add_batch(
+    rows: &[FunctionRow],
+    pairs: &[(u32, Pair)],
+    measures: &[Measure],
+    sums: &mut [Vec<Sums>],
+) -> PolarsResult<()> {
+    let groups = sums.first().map_or(0, Vec::len);
     let baseline = sum_baseline(rows, pairs, measures)?;
     let group = baseline.column("group")?.u32()?.to_vec();
-    for (measure, sums) in measures.iter().zip(&mut sums) {
+    for (measure, sums) in measures.iter().zip(&mut *sums) {
         for name in ["known", "nonzero", "paired_before"] {
             let field = Sums::field(name);
             let values = numbers(baseline.column(&format!("{} {name}", measure.name()))?)?;
             for (&group, value) in group.iter().flatten().zip(values) {
-                *field(&mut sums[group as usize]) = value;
+                *field(&mut sums[group as usize]) += value;
             }
         }
     }
@@ -85,10 +101,10 @@ pub(super) fn aggregate(
     for column in differences.columns().iter().filter(|column| column.name() != "cell") {
         let field = Sums::field(column.name());
         for (&cell, value) in cell.iter().flatten().zip(numbers(column)?) {
-            *field(&mut sums[cell as usize / groups][cell as usize % groups]) = value;
+            *field(&mut sums[cell as usize / groups][cell as usize % groups]) += value;
         }
     }
-    Ok(sums)
+    Ok(())
 }
 
 fn numbers(column: &Column) -> PolarsResult<Vec<f64>> {

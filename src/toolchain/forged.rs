@@ -64,6 +64,8 @@ impl<'a> Forged<'a> {
             packages.extend(links.then(runtime_packages).into_iter().flatten());
             let prefix = folder.join("prefix");
             conda::create(self.context, subject, &packages, &prefix)?;
+            // It names the sysroot without quotes, so clang fails if the path has a space.
+            let _ = fs::remove_file(prefix.join(format!("bin/{}.cfg", host())));
             self.add_links(&prefix).cannot("create a link in", &prefix)
         })?;
         Ok(folder.join("prefix"))
@@ -103,8 +105,12 @@ fn name(major: u32) -> String {
     format!("toolchains/conda-llvm-{major}")
 }
 
+fn host() -> String {
+    format!("{}-conda-linux-gnu", std::env::consts::ARCH)
+}
+
 fn sysroot(prefix: &Path) -> PathBuf {
-    prefix.join(format!("{}-conda-linux-gnu/sysroot", std::env::consts::ARCH))
+    prefix.join(host()).join("sysroot")
 }
 
 /// What a static C++ program is linked with.

@@ -241,8 +241,8 @@ impl<'a> Toolchain<'a> {
                 .help(format!("set `source` under [toolchain] to {checkout}"))
         })?;
         let (install, sysroot) = Forged::fetch(self.context, stock.major)?.development()?;
-        pedigree::check(&install, &stock.version, &source)
-            .map_err(|error| error.help(format!("or check out {checkout}")))?;
+        pedigree::compare(&install, &stock.version, &source)
+            .map_err(|error| error.help(format!("check out {checkout}")))?;
         let programs = [install.require("clang++")?, install.require("ld.lld")?];
         let mut kit = Kit::new(self.context, &install, &source, programs)?;
         kit.sysroot = Some(sysroot);

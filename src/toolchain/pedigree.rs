@@ -15,6 +15,13 @@ use crate::text;
 
 /// `source` is the `llvm` folder, and `version` that of the install.
 pub fn check(install: &Install, version: &str, source: &Path) -> Result<()> {
+    compare(install, version, source).map_err(|error| {
+        error.help("build LLVM from that source and set `llvm` to the build, or leave `source` out")
+    })
+}
+
+/// As [`check`], but the error has no next step.
+pub fn compare(install: &Install, version: &str, source: &Path) -> Result<()> {
     let tree = Tree::open(source);
     let objection = other_version(version, source).or_else(|| match install.configured_source() {
         Some(configured) => other_tree(&configured, source).or_else(|| newer_file(install, &tree)),
@@ -24,8 +31,7 @@ pub fn check(install: &Install, version: &str, source: &Path) -> Result<()> {
         let (source, bin) = (source.display(), install.bin.display());
         Err(Error::toolchain(format!(
             "{source} is not the source of the LLVM in {bin}: {objection}"
-        ))
-        .help("build LLVM from that source and set `llvm` to the build, or leave `source` out"))
+        )))
     })
 }
 
