@@ -34,6 +34,9 @@ const HEADER_PHI: Input = Input(
     "tests/cases/policies/sink-header-phi.mir",
     "-mtriple=thumbv7m -run-pass=early-machinelicm",
 );
+const LIVE_INPUT: Input = Input("tests/cases/policies/sink-live-input.ll", "");
+const SPILLED_SHIFT: Input =
+    Input("tests/cases/policies/sink-to-reload.mir", "-mtriple=thumbv6m -run-pass=greedy");
 const AMDGPU_LICM: &str = "-mtriple=amdgcn -mcpu=gfx900 -run-pass=early-machinelicm";
 const SCALAR: Input = Input("tests/cases/policies/sink-amdgpu.mir", AMDGPU_LICM);
 const LANES: Input = Input("tests/cases/policies/sink-lanes.mir", AMDGPU_LICM);
@@ -75,6 +78,15 @@ impl Input {
         assert!(!output.status.success(), "{} verified with {flags}", self.0);
         String::from_utf8(output.stderr).unwrap()
     }
+}
+
+/// The output for a module that no file holds.
+fn compile_module(module: &[u8], flags: &str) -> String {
+    let mut llc = patched();
+    llc.args(flags.split_whitespace()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut llc = llc.spawn().unwrap();
+    llc.stdin.take().unwrap().write_all(module).unwrap();
+    text(llc.wait_with_output().unwrap())
 }
 
 /// The instructions of an assembly listing, without comments and with single spaces.
@@ -119,8 +131,9 @@ fn with_their_options_off_the_patches_give_the_bytes_of_stock_llc() {
         SECOND_RESULT,
         LIVE_CPSR,
         DEBUG_USES,
+        LIVE_INPUT,
     ];
-    let from_mir = [HALVES_ARM, HALVES_AMDGPU, HEADER_PHI, SCALAR, LANES, ODD_MIR];
+    let from_mir = [HALVES_ARM, HALVES_AMDGPU, HEADER_PHI, SCALAR, LANES, ODD_MIR, SPILLED_SHIFT];
     let cases = (from_ir.map(|input| (input, "-filetype=obj")).into_iter())
         .chain(from_mir.map(|input| (input, "")))
         .chain([(LIVE_INS, ""), (BEFORE_COMPARE, "-run-pass=early-machinelicm")]);
@@ -197,11 +210,7 @@ fn a_value_that_a_block_prologue_reads_does_not_sink_below_it() {
 #[test]
 fn debug_uses_do_not_change_what_sinks() {
     let stripped = stdout(DEBUG_USES.run(common::tool("opt"), "-strip-debug"));
-    let mut llc = patched();
-    llc.args(SINK_ONLY.split(' ')).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut llc = llc.spawn().unwrap();
-    llc.stdin.take().unwrap().write_all(&stripped).unwrap();
-    let without_debug = instructions(&text(llc.wait_with_output().unwrap()));
+    let without_debug = instructions(&compile_module(&stripped, SINK_ONLY));
 
     assert_eq!(instructions(&DEBUG_USES.compile(SINK_ONLY)), without_debug);
 }
@@ -258,6 +267,50 @@ fn nothing_sinks_unless_its_inputs_have_exactly_one_def() {
     for function in ["not_ssa", "input_without_def"] {
         assert_eq!(block_of(&mir, function, "S_BREV_B32"), 0, "{function}");
     }
+}
+
+#[test]
+fn invariants_of_a_live_input_take_the_place_of_their_reloads() {
+    let (spills, before) = spills_and_instructions(&LIVE_INPUT.compile(""));
+    assert_eq!(spills, 4);
+    let sunk = LIVE_INPUT.compile("-sink-when-profitable");
+    assert!(!sunk.contains("[sp"), "{sunk}");
+    // Each spill goes with its definition, and the frame with the last of them.
+    assert_eq!(spills_and_instructions(&sunk), (0, before - 2 * spills - 2));
+}
+
+#[test]
+fn a_spilled_value_is_computed_again_only_where_that_is_safe_and_no_dearer() {
+    let is_sunk = |flags: &str, function| {
+        let lines = blocks(&SPILLED_SHIFT.compile(flags), function).concat().join("\n");
+        lines.find("tLSLri").unwrap() > lines.find("tHINT").unwrap()
+    };
+    for (function, sinks) in [
+        ("input_in_register", true),
+        ("flags_live", false),
+        ("input_changed", false),
+        ("input_spilled", true),
+        ("input_spilled_in_loop", false),
+    ] {
+        assert!(!is_sunk("", function), "{function}");
+        assert_eq!(is_sunk("-sink-when-profitable", function), sinks, "{function}");
+    }
+    assert!(is_sunk("-sink-when-profitable -sink-memory-cost=5000", "input_spilled_in_loop"));
+    assert!(!is_sunk("-sink-when-profitable -sink-max-chain=1", "input_spilled"));
+    assert!(!is_sunk("-sink-when-profitable -sink-max-latency=0", "input_in_register"));
+}
+
+#[test]
+fn debug_values_neither_keep_a_slot_nor_point_into_a_freed_one() {
+    let with_debug = stdout(LIVE_INPUT.run(common::tool("opt"), "-passes=debugify"));
+    let code = compile_module(&with_debug, "-sink-when-profitable");
+    assert_eq!(instructions(&code), instructions(&LIVE_INPUT.compile("-sink-when-profitable")));
+
+    let names_a_slot = |flags: &str| {
+        let mir = compile_module(&with_debug, &format!("{flags} -stop-after=virtregrewriter"));
+        mir.contains("DBG_VALUE %stack")
+    };
+    assert!(names_a_slot("") && !names_a_slot("-sink-when-profitable"));
 }
 
 #[test]
