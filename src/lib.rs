@@ -33,6 +33,7 @@ pub mod timing;
 pub mod toml_file;
 pub mod toolchain;
 pub mod triple;
+pub mod tune;
 
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};

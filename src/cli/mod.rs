@@ -8,6 +8,7 @@ mod init;
 mod inspect;
 mod progress;
 mod run;
+mod tune;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -63,6 +64,7 @@ enum Command {
     Merge(run::Merge),
     Explain(inspect::Explain),
     Reduce(inspect::Reduce),
+    Tune(tune::Tune),
     Init(init::Init),
     /// Say what this machine has, and what to do about the rest
     #[command(after_help = "Example:\n  spillbench doctor && spillbench run quick")]
@@ -101,9 +103,13 @@ impl Arguments {
             Command::Merge(command) => command.execute(),
             Command::Compare(command) => command.execute(&context()?),
             Command::Build(command) => command.execute(&context()?),
+            Command::Report { folder } if spillbench::tune::is_tuning(&folder) => {
+                tune::report_again(&folder)
+            }
             Command::Report { folder } => run::publish(&report::read(&folder)?, &folder),
             Command::Explain(command) => command.execute(&context()?),
             Command::Reduce(command) => command.execute(&context()?),
+            Command::Tune(command) => command.execute(&context()?),
             Command::Init(command) => command.execute(),
             Command::Doctor => doctor::execute(&context()?),
             Command::Cache(command) => command.execute(&context()?),

@@ -1,0 +1,71 @@
+//! What the candidates show: each option's effect, the Pareto front, and the best for each target.
+
+use itertools::Itertools;
+
+use super::record::{self, Candidate, Fate, Record};
+use crate::results::Name;
+
+/// The candidates that gave an option one value.
+pub struct Effect<'a> {
+    pub value: &'a str,
+    pub is_today: bool,
+    pub is_winning: bool,
+    pub tried: usize,
+    pub finished: usize,
+    pub broken: usize,
+    /// The best objective among those that finished within the limits.
+    pub best: Option<f64>,
+    /// The objective with the best candidate's other values, if that point finished.
+    pub beside_best: Option<f64>,
+}
+
+impl Record {
+    pub(super) fn effects(&self, axis: usize) -> Vec<Effect<'_>> {
+        let best = &self.candidates[self.winner.unwrap_or(0)].point;
+        let of_value = |value: usize| {
+            let tried = self.candidates.iter().filter(|c| c.point[axis] == value).collect_vec();
+            let finished = tried.iter().filter_map(|candidate| Some(candidate.whole()?.overall));
+            let within = finished.clone().filter(|figures| figures.overshoot == 0.0);
+            let mut beside = best.clone();
+            beside[axis] = value;
+            let beside = tried.iter().find(|candidate| candidate.point == beside);
+            Effect {
+                value: self.axes[axis].label(value),
+                is_today: value == self.axes[axis].today,
+                is_winning: self.winner.is_some() && value == best[axis],
+                tried: tried.len(),
+                finished: finished.count(),
+                broken: tried.iter().filter(|c| matches!(c.fate, Fate::Broken(_))).count(),
+                best: within.filter_map(|figures| figures.objective).reduce(f64::min),
+                beside_best: beside.and_then(|candidate| candidate.whole()?.overall.objective),
+            }
+        };
+        (0..self.axes[axis].values.len()).map(of_value).collect()
+    }
+
+    /// The finished candidates that none beats in both measures, from the best objective on.
+    pub(super) fn pareto_front(&self) -> Vec<&Candidate> {
+        let placed = self.candidates.iter().filter_map(|candidate| {
+            let figures = candidate.whole()?.overall;
+            Some(((figures.objective?, figures.against?, candidate.flags.len()), candidate))
+        });
+        let mut least = f64::INFINITY;
+        let sorted = placed.sorted_by(|a, b| a.0.partial_cmp(&b.0).expect("figures are finite"));
+        let front = sorted.filter(|((_, against, _), _)| {
+            let is_lower = *against < least;
+            least = least.min(*against);
+            is_lower
+        });
+        front.map(|(_, candidate)| candidate).collect()
+    }
+
+    /// For each searched target, the candidate that is best there within that target's limits.
+    pub(super) fn best_per_target(&self) -> Vec<(&Name, &Candidate)> {
+        let targets = self.candidates[0].whole().into_iter().flat_map(|score| score.targets.keys());
+        let with_best = |target| {
+            let best = record::best(&self.candidates, |score| score.targets.get(target))?;
+            Some((target, &self.candidates[best]))
+        };
+        targets.filter_map(with_best).collect()
+    }
+}
