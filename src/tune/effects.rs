@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::record::{self, Candidate, Fate, Record};
+use super::record::{self, Candidate, Record};
 use crate::results::Name;
 
 /// The candidates that gave an option one value.
@@ -35,7 +35,7 @@ impl Record {
                 is_winning: self.winner.is_some() && value == best[axis],
                 tried: tried.len(),
                 finished: finished.count(),
-                broken: tried.iter().filter(|c| matches!(c.fate, Fate::Broken(_))).count(),
+                broken: tried.iter().filter(|c| c.is_broken()).count(),
                 best: within.filter_map(|figures| figures.objective).reduce(f64::min),
                 beside_best: beside.and_then(|candidate| candidate.whole()?.overall.objective),
             }

@@ -32,12 +32,6 @@ pub struct Judge<'a> {
 #[derive(Default)]
 pub struct Rows(Results);
 
-impl Rows {
-    pub fn is_empty(&self) -> bool {
-        self.0.units.is_empty()
-    }
-}
-
 impl<'a> Judge<'a> {
     pub fn new(
         bench: &'a Bench<'a>,

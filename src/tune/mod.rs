@@ -61,11 +61,6 @@ pub fn tune(context: &Context, experiment: &Experiment, options: Options) -> Res
     let held_out = projects::held_out(experiment, tuning, &bench.suites)?;
     let source = toolchain.source(&experiment.policies[0].patches)?;
     let space = Space::new(experiment, &tuning.options, &source)?;
-    let least = search::least_budget(&space);
-    if (tuning.budget as usize) < least {
-        let error = experiment.error_at(&tuning.span, "the budget is too small for these options");
-        return Err(error.help(format!("set `budget` to at least {least}")));
-    }
 
     let side = |is_held_out: bool| {
         let compilers = bench.compilers.clone();
@@ -77,6 +72,11 @@ pub fn tune(context: &Context, experiment: &Experiment, options: Options) -> Res
     let mut random = ChaCha8Rng::seed_from_u64(tuning.seed);
     let judge = Judge::new(&searched_bench, tuning, options, &mut random);
     let mut search = Search::new(judge, &space, tuning.budget as usize, &*context.progress);
+    let least = search.least_budget();
+    if (tuning.budget as usize) < least {
+        let error = experiment.error_at(&tuning.span, "the budget is too small for these options");
+        return Err(error.help(format!("set `budget` to at least {least}")));
+    }
     if search.start()?.overall.objective.is_none() {
         // If nothing compiled, an ordinary run says why.
         run(&searched_bench, &[], options)?;

@@ -70,7 +70,7 @@ impl Page<'_> {
     fn ranked(&self) -> Vec<&Candidate> {
         let place = |candidate: &&Candidate| {
             let Figures { objective, overshoot, .. } = self.figures(candidate, "");
-            let is_broken = matches!(candidate.fate, Fate::Broken(_));
+            let is_broken = candidate.is_broken();
             let parts = std::cmp::Reverse(candidate.scores.len());
             (is_broken, parts, overshoot > 0.0, objective, candidate.flags.len())
         };

@@ -74,7 +74,8 @@ fn message(record: &Record, point: &[usize], baseline: &Policy) -> String {
         .iter()
         .map(|(_, axis, value)| format!("{}: {value}, was {}", axis.flag, axis.label(axis.today)));
     let mut parts = vec![
-        format!("Subject: [PATCH] [{}] {subject}", folders.unique().join("][")),
+        // `git am` would strip a tag in brackets.
+        format!("Subject: [PATCH] {}: {subject}", folders.unique().join(", ")),
         items(settings.collect()),
         prose(&format!(
             "On projects that the search never saw ({}):",

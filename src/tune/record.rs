@@ -144,6 +144,10 @@ impl Candidate {
         self.scores.last().filter(|_| self.fate == Fate::Finished)
     }
 
+    pub fn is_broken(&self) -> bool {
+        matches!(self.fate, Fate::Broken(_))
+    }
+
     pub fn label(&self) -> String {
         if self.flags.is_empty() { "today's default".into() } else { self.flags.join(" ") }
     }

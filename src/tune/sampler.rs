@@ -41,6 +41,27 @@ impl<'a> Sampler<'a> {
         points
     }
 
+    /// Up to `count` untried points that differ from `centre` in one option. Those come first
+    /// whose new value has been in the best candidates, or in none.
+    pub fn neighbours(&mut self, centre: &Point, ranked: &[&Point], count: usize) -> Vec<Point> {
+        let moves = self
+            .axes
+            .iter()
+            .enumerate()
+            .flat_map(|(index, axis)| (0..axis.values.len()).map(move |value| (index, value)));
+        let mut moves = moves.collect_vec();
+        moves.shuffle(&mut self.random);
+        moves.sort_by_cached_key(|&(axis, value)| {
+            ranked.iter().position(|point| point[axis] == value)
+        });
+        let moved = moves.into_iter().map(|(axis, value)| {
+            let mut point = centre.clone();
+            point[axis] = value;
+            point
+        });
+        moved.filter(|point| !ranked.contains(&point)).take(count).collect()
+    }
+
     /// A Latin hypercube: each option's values are covered evenly.
     fn spread(&mut self, count: usize) -> Vec<Point> {
         let mut points = vec![Point::new(); count];

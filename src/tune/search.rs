@@ -15,6 +15,9 @@ use crate::context::Progress;
 
 /// Enough to share the front of each compile, and few enough that the model learns between batches.
 const BATCH: usize = 8;
+/// A small budget is cut into smaller batches, so that there are about this many.
+const LEAST_BATCHES: usize = 8;
+const SMALLEST_BATCH: usize = 3;
 /// A grid has nothing to learn, so only memory bounds its batches.
 const GRID_BATCH: usize = 32;
 /// A candidate is hopeless once one in this many of those that ran the same parts beat it.
@@ -30,16 +33,6 @@ pub struct Search<'a> {
     budget: usize,
     pub compiles: usize,
     pub candidates: Vec<Candidate>,
-}
-
-/// The least budget, in passes: a grid's, or else today's default, a batch and the trimming.
-pub fn least_budget(space: &Space) -> usize {
-    (space.size() as usize).min(1 + BATCH / 2 + passes_to_trim(space))
-}
-
-/// One to put each option back, and one to put back all that were idle.
-fn passes_to_trim(space: &Space) -> usize {
-    space.axes.len() + 1
 }
 
 impl<'a> Search<'a> {
@@ -76,6 +69,12 @@ impl<'a> Search<'a> {
         Ok(self.candidates[0].whole().expect("a baseline is never broken"))
     }
 
+    /// In passes: a grid's, or else enough for today's default, one batch and the trimming.
+    pub fn least_budget(&self) -> usize {
+        let started = (SMALLEST_BATCH - 1 + self.space.axes.len()) * self.sizes[0];
+        (self.space.size() as usize).min(3 + started.div_ceil(self.units.max(1)))
+    }
+
     pub fn is_grid(&self) -> bool {
         self.space.size() * self.units as f64 <= self.budget as f64
     }
@@ -86,18 +85,28 @@ impl<'a> Search<'a> {
             return points.chunks(GRID_BATCH).try_for_each(|batch| self.finish(batch));
         }
         let mut sampler = Sampler::new(&self.space.axes, random);
-        let end = self.budget - passes_to_trim(self.space) * self.units;
+        let to_trim = self.space.axes.len() * self.sizes[0] + self.units;
+        let end = self.budget - to_trim;
+        let size = (self.budget / self.sizes[0] / LEAST_BATCHES).clamp(SMALLEST_BATCH, BATCH);
         loop {
-            // At least one of the batch must be able to finish.
-            let spare = (end - self.compiles).checked_sub(self.units);
-            let affordable = spare.map_or(0, |spare| 1 + spare / self.sizes[0]);
             let untried = self.space.size() as usize - self.candidates.len();
-            let points = sampler.propose(&self.ranked(), BATCH.min(affordable).min(untried));
-            if points.is_empty() {
-                return self.trim();
+            let count = size.min(self.affordable(end)).min(untried);
+            if count == 0 {
+                break;
             }
-            let batch = points.into_iter().map(|point| self.enter(point)).collect();
-            self.race(batch, Some(end))?;
+            let points = sampler.propose(&self.ranked(), count);
+            self.race(points, end)?;
+        }
+        // What the trimming leaves of the budget goes to the best candidate's neighbours.
+        loop {
+            self.trim()?;
+            let best = &self.candidates[self.best()].point;
+            let count = size.min(self.affordable(self.budget));
+            let points = sampler.neighbours(best, &self.ranked(), count);
+            if points.is_empty() {
+                return Ok(());
+            }
+            self.race(points, self.budget)?;
         }
     }
 
@@ -106,7 +115,13 @@ impl<'a> Search<'a> {
         record::best(&self.candidates, |score| Some(&score.overall)).unwrap_or(0)
     }
 
-    /// Puts the best candidate's options back one at a time, so that none is changed for nothing.
+    /// How many candidates can start, so that one of them can still finish by `end`.
+    fn affordable(&self, end: usize) -> usize {
+        end.checked_sub(self.compiles + self.units).map_or(0, |spare| 1 + spare / self.sizes[0])
+    }
+
+    /// Puts the best candidate's options back, so that none is changed for nothing.
+    /// One that is worth its change on the first part needs no more compiles.
     fn trim(&mut self) -> Result<()> {
         let mut trimmed = None;
         while trimmed.replace(self.best()) != Some(self.best()) {
@@ -118,81 +133,105 @@ impl<'a> Search<'a> {
             };
             let changed = record::changes(&self.space.axes, &best.point).map(|(axis, ..)| axis);
             let singles = changed.map(|axis| (axis, put_back(&[axis]))).collect_vec();
-            self.finish(&singles.iter().map(|(_, point)| point.clone()).collect_vec())?;
-            let is_no_worse = |point: &Point| {
-                let scores =
-                    self.find(point).and_then(|at| self.candidates[at].whole()).zip(best.whole());
-                scores.is_some_and(|(without, with)| key(without) <= key(with))
+            let batch = self.admit(singles.iter().map(|(_, point)| point), 1);
+            self.run_part(0, batch, &mut Rows::default())?;
+            let is_idle = |(_, point): &(usize, Point)| {
+                let scores = self.find(point).map_or(&[][..], |at| &self.candidates[at].scores);
+                let mut furthest = scores.iter().zip(&best.scores).rev();
+                furthest.next().is_some_and(|(without, with)| key(without) <= key(with))
             };
-            let idle =
-                singles.iter().filter(|(_, point)| is_no_worse(point)).map(|(axis, _)| *axis);
-            self.finish(&[put_back(&idle.collect_vec())])?;
+            let (axes, points): (Vec<_>, Vec<_>) = singles.into_iter().filter(is_idle).unzip();
+            self.finish(&[put_back(&axes)])?;
+            if trimmed == Some(self.best()) {
+                self.finish(&points)?;
+            }
         }
         Ok(())
     }
 
     /// Runs points on every part, as far as the budget goes.
     fn finish(&mut self, points: &[Point]) -> Result<()> {
+        let (mut batch, mut rows) = (self.admit(points, self.sizes.len()), Rows::default());
+        let is_news = !batch.is_empty();
+        for part in 0..self.sizes.len() {
+            batch = self.run_part(part, batch, &mut rows)?;
+        }
+        if is_news {
+            self.say_progress();
+        }
+        Ok(())
+    }
+
+    /// After each part, drops the hopeless, and those that would take the compiles past `end`.
+    fn race(&mut self, points: Vec<Point>, end: usize) -> Result<()> {
+        let (batch, mut rows) = (self.admit(&points, 1), Rows::default());
+        let mut batch = self.run_part(0, batch, &mut rows)?;
+        for part in 1..self.sizes.len() {
+            batch.retain(|&at| !self.is_hopeless(at, part - 1));
+            batch.sort_by(|&a, &b| self.order(a, b));
+            batch.truncate((end - self.compiles) / self.sizes[part..].iter().sum::<usize>());
+            batch = self.run_part(part, batch, &mut rows)?;
+        }
+        self.say_progress();
+        Ok(())
+    }
+
+    /// The candidates for those points that have yet to run their first `parts`, and can.
+    fn admit<'p>(
+        &mut self,
+        points: impl IntoIterator<Item = &'p Point>,
+        parts: usize,
+    ) -> Vec<usize> {
         let (mut batch, mut left) = (Vec::new(), self.budget - self.compiles);
         for point in points {
             let known = self.find(point).map(|at| &self.candidates[at]);
-            let cost: usize =
-                self.sizes[known.map_or(0, |known| known.scores.len())..].iter().sum();
-            if known.is_none_or(|known| known.fate == Fate::Dropped) && cost <= left {
+            let done = known.map_or(0, |known| known.scores.len());
+            let cost: usize = self.sizes[..parts].iter().skip(done).sum();
+            if known.is_none_or(|known| known.fate == Fate::Dropped) && (1..=left).contains(&cost) {
                 left -= cost;
                 batch.push(self.find(point).unwrap_or_else(|| self.enter(point.clone())));
             }
         }
-        self.race(batch, None)
+        batch
     }
 
-    /// With `end`, it drops the hopeless, and those that would take the compiles past it.
-    fn race(&mut self, mut batch: Vec<usize>, end: Option<usize>) -> Result<()> {
-        let mut rows = Rows::default();
-        for part in 0..self.sizes.len() {
-            if let Some(end) = end.filter(|_| part > 0) {
-                let rest: usize = self.sizes[part..].iter().sum();
-                batch.retain(|&at| !self.is_hopeless(at, part - 1));
-                batch.sort_by(|&a, &b| self.order(a, b));
-                batch.truncate((end - self.compiles) / rest);
-            }
-            if batch.is_empty() {
-                break;
-            }
-            let flags = batch.iter().map(|&at| &*self.candidates[at].flags).collect_vec();
-            let results = self.judge.run(part, &flags, &mut rows)?;
-            for (&at, result) in batch.iter().zip(results.into_iter().skip(1)) {
-                let candidate = &mut self.candidates[at];
-                // A dropped candidate that is taken up again has paid for its first parts.
-                if candidate.scores.len() == part {
-                    self.compiles += self.sizes[part];
-                    candidate.scores.extend(result.clone());
-                }
-                candidate.fate = match result {
-                    Err(failure) => Fate::Broken(failure),
-                    Ok(_) if part + 1 == self.sizes.len() => Fate::Finished,
-                    Ok(_) => Fate::Dropped,
-                };
-            }
-            batch.retain(|&at| !matches!(self.candidates[at].fate, Fate::Broken(_)));
+    /// Returns those of the batch that broke nothing.
+    fn run_part(&mut self, part: usize, batch: Vec<usize>, rows: &mut Rows) -> Result<Vec<usize>> {
+        if batch.is_empty() {
+            return Ok(batch);
         }
-        if !rows.is_empty() {
-            self.progress.note(&format!(
-                "Tried {} candidates in {} of at most {} compiles. Best so far: {}",
-                self.candidates.len(),
-                self.compiles,
-                self.budget.min((self.space.size() as usize).saturating_mul(self.units)),
-                self.candidates[self.best()].label(),
-            ));
+        let flags = batch.iter().map(|&at| &*self.candidates[at].flags).collect_vec();
+        let results = self.judge.run(part, &flags, rows)?;
+        for (&at, result) in batch.iter().zip(results.into_iter().skip(1)) {
+            let candidate = &mut self.candidates[at];
+            // A dropped candidate that is taken up again has its first parts from the cache.
+            if candidate.scores.len() == part {
+                self.compiles += self.sizes[part];
+                candidate.scores.extend(result.clone());
+            }
+            candidate.fate = match result {
+                Err(failure) => Fate::Broken(failure),
+                Ok(_) if part + 1 == self.sizes.len() => Fate::Finished,
+                Ok(_) => Fate::Dropped,
+            };
         }
-        Ok(())
+        Ok(batch.into_iter().filter(|&at| !self.candidates[at].is_broken()).collect())
+    }
+
+    fn say_progress(&self) {
+        self.progress.note(&format!(
+            "Tried {} settings in {} of at most {} compiles. Best so far: {}",
+            self.candidates.len(),
+            self.compiles,
+            self.budget.min((self.space.size() as usize).saturating_mul(self.units)),
+            self.candidates[self.best()].label(),
+        ));
     }
 
     /// Another beats it by being no worse in the objective and against the limits, and of equals
     /// the earlier wins. The best so far on any target is kept, for the best per target.
     fn is_hopeless(&self, at: usize, part: usize) -> bool {
-        let sound =
-            self.candidates.iter().enumerate().filter(|(_, c)| !matches!(c.fate, Fate::Broken(_)));
+        let sound = self.candidates.iter().enumerate().filter(|(_, c)| !c.is_broken());
         let rivals =
             sound.filter_map(|(at, rival)| Some((at, rival.scores.get(part)?))).collect_vec();
         let own = &self.candidates[at].scores[part];
@@ -213,14 +252,10 @@ impl<'a> Search<'a> {
     /// Those that got further come first, and the broken last.
     fn order(&self, a: usize, b: usize) -> std::cmp::Ordering {
         let place = |at: usize| {
-            let Candidate { scores, fate, .. } = &self.candidates[at];
+            let candidate @ Candidate { scores, .. } = &self.candidates[at];
             // Today's default never had to earn its later parts.
             let scores = if at == 0 && self.is_hopeless_today() { &scores[..1] } else { scores };
-            (
-                matches!(fate, Fate::Broken(_)),
-                std::cmp::Reverse(scores.len()),
-                scores.last().map(key),
-            )
+            (candidate.is_broken(), std::cmp::Reverse(scores.len()), scores.last().map(key))
         };
         place(a).partial_cmp(&place(b)).expect("figures are finite")
     }
