@@ -29,6 +29,10 @@ rebuilds:
 equality:
     cargo test --release --locked --test sharing -- --ignored --nocapture
 
+# Check that the tuner gets near the best of a grid with a quarter of its compiles
+tuner:
+    cargo test --release --locked --test tune -- --ignored --nocapture
+
 # Race bare llc under xargs: licm-sink, sweep, lit, unshareable, or all
 bench *races:
     cargo bench --locked --bench peer -- "$@"
