@@ -59,8 +59,8 @@ pub fn decide(tuning: &Tuning, held_out: &Run, evidence: &[Evidence]) -> (Recomm
         format!("is clearly worse in {noun} on {}", list(losses, 4))
     } else if has_moved && targets(|_| true).is_empty() {
         format!(
-            "has no interval for {noun}, which needs {FEWEST_UNITS_FOR_INTERVAL} units of a target \
-             on which it changes them"
+            "has no interval for {noun}: no target on which it changes them has \
+             {FEWEST_UNITS_FOR_INTERVAL} units"
         )
     } else if mean.is_none_or(|mean| mean >= 0.0) {
         format!("gains nothing in {noun}")
@@ -97,7 +97,9 @@ pub fn notes(space: &Space, searched: &Run, held_out: &Run) -> Vec<String> {
     for (side, run) in [("Searched", searched), ("Held-out", held_out)] {
         let own = run.comparison.policies.iter().flat_map(|policy| &policy.notes);
         let all = own.chain(&run.results.setup.notes).unique();
-        notes.extend(all.map(|note| format!("{side} suites: {note}")));
+        notes.extend(
+            all.map(|note| format!("{side} suites: {}", note.trim_start_matches("Also: "))),
+        );
     }
     notes
 }

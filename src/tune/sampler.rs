@@ -41,25 +41,24 @@ impl<'a> Sampler<'a> {
         points
     }
 
-    /// Up to `count` untried points that differ from `centre` in one option. Those come first
-    /// whose new value has been in the best candidates, or in none.
+    /// Up to `count` untried points that differ from `centre` in one option. The options take
+    /// turns, and each offers first the values of the best candidates, and those never tried.
     pub fn neighbours(&mut self, centre: &Point, ranked: &[&Point], count: usize) -> Vec<Point> {
-        let moves = self
-            .axes
-            .iter()
-            .enumerate()
-            .flat_map(|(index, axis)| (0..axis.values.len()).map(move |value| (index, value)));
-        let mut moves = moves.collect_vec();
-        moves.shuffle(&mut self.random);
-        moves.sort_by_cached_key(|&(axis, value)| {
-            ranked.iter().position(|point| point[axis] == value)
-        });
-        let moved = moves.into_iter().map(|(axis, value)| {
-            let mut point = centre.clone();
-            point[axis] = value;
-            point
-        });
-        moved.filter(|point| !ranked.contains(&point)).take(count).collect()
+        let mut moves = Vec::new();
+        for (index, axis) in self.axes.iter().enumerate() {
+            let mut values = (0..axis.values.len()).collect_vec();
+            values.shuffle(&mut self.random);
+            values.sort_by_key(|&value| ranked.iter().position(|point| point[index] == value));
+            let points = values.into_iter().map(|value| {
+                let mut point = centre.clone();
+                point[index] = value;
+                point
+            });
+            let untried = points.filter(|point| !ranked.contains(&point)).enumerate();
+            moves.extend(untried.map(|(turn, point)| ((turn, axis.values.len()), point)));
+        }
+        moves.sort_by_key(|(place, _)| *place);
+        moves.into_iter().map(|(_, point)| point).take(count).collect()
     }
 
     /// A Latin hypercube: each option's values are covered evenly.

@@ -36,10 +36,12 @@ pub fn method(record: &Record) -> String {
         count(record.compiles, "compile"),
     )];
     sentences.extend((dropped > 0).then(|| format!("It dropped {dropped} early.")));
-    sentences.extend((broken > 0).then(|| format!("{} broke code.", count(broken, "setting"))));
+    sentences.extend(
+        (broken > 0).then(|| format!("It found {} to break code.", count(broken, "setting"))),
+    );
     sentences.extend(record.winning().and_then(|winner| winner.whole()).map(|score| {
         format!(
-            "There the winner has {} {} and {} {}.",
+            "On the searched code, the winner has {} {} and {} {}.",
             percent(record.objective, score.overall.objective),
             record.objective.noun(),
             percent(record.against, score.overall.against),
