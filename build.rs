@@ -12,6 +12,11 @@ fn main() {
     let variable = |name| env::var_os(name).expect("cargo sets it");
     for flavour in ["FOR_QEMU_7", "FOR_QEMU_9"] {
         let output = Path::new(&variable("OUT_DIR")).join(format!("{flavour}.so"));
+        // Code is run only on Linux, and other linkers refuse the symbols that QEMU supplies.
+        if variable("CARGO_CFG_TARGET_OS") != "linux" {
+            std::fs::write(output, []).expect("cargo's folder can be written");
+            continue;
+        }
         let status = Command::new(variable("RUSTC"))
             .args(["plugin/counter.rs", "--edition=2024", "--crate-type=cdylib", "-O"])
             .args(["-Cpanic=abort", "-Cstrip=symbols", "-o"])

@@ -40,3 +40,15 @@ bench *races:
 # Time the readers and the comparison
 microbench:
     cargo bench --locked --bench readers --bench compare
+
+# Check --slurm on a Slurm of one node, started on loopback
+slurm:
+    cargo test --release --locked --test slurm -- --ignored --nocapture --test-threads 1
+
+# Check that a host without apt gets LLVM from conda-forge
+conda:
+    cargo test --release --locked --test installed -- --ignored --nocapture
+
+# Check that a million rows merge and report in under 2 GiB
+scale:
+    cargo test --release --locked --test shards -- --ignored --nocapture

@@ -34,14 +34,14 @@ impl Probe {
         let finished = traced.run(Limits { time: Some(PATIENCE), memory_bytes: None })?;
         let log = finished.log();
         let (trace, complaint): (Vec<_>, Vec<_>) = log.lines().partition(|l| l.contains(":\t"));
-        let libraries = trace.iter().filter_map(|line| {
-            let path = Path::new(line.split_once("calling init: ")?.1);
-            let name = path.file_name()?.to_str()?;
-            let is_llvm = ["libLLVM", "libclang", "liblld"].iter().any(|s| name.starts_with(s));
-            is_llvm.then(|| path.to_owned())
-        });
+        let libraries = (trace.iter())
+            .filter_map(|line| Some(PathBuf::from(line.split_once("calling init: ")?.1)))
+            .filter(|path| is_llvms(path));
         let programs = (trace.iter())
             .filter_map(|line| which::which(line.split_once("initialize program: ")?.1).ok());
+        let untraced =
+            cfg!(not(target_os = "linux")).then(|| libraries_beside(&invocation.program));
+        let libraries = libraries.chain(untraced.into_iter().flatten());
         let files = libraries.chain(programs).chain([invocation.program.clone()]).collect();
         let banner = String::from_utf8_lossy(&finished.stdout).into_owned();
         Ok(Self { invocation, banner, complaint: complaint.join("\n"), files })
@@ -67,6 +67,18 @@ impl Probe {
         let name = self.invocation.program.file_name().map(|name| name.to_string_lossy());
         Ok(Tool { identity: Digest::of(&(name, contents)), invocation: self.invocation })
     }
+}
+
+fn is_llvms(library: &Path) -> bool {
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    ["libLLVM", "libclang", "liblld"].iter().any(|start| name.starts_with(start))
+}
+
+/// Where the loader gives no trace, these are the ones that a program is likely to load.
+fn libraries_beside(program: &Path) -> Vec<PathBuf> {
+    let folder = program.canonicalize().and_then(|it| fs::read_dir(it.with_file_name("../lib")));
+    let files = folder.into_iter().flatten().flatten().map(|file| file.path());
+    files.filter(|path| is_llvms(path) && path.extension() == Some("dylib".as_ref())).collect()
 }
 
 /// Changes whenever the file is written or replaced, even if its time is then set back.
