@@ -311,6 +311,10 @@ fn a_patchs_own_enum_gets_a_default_and_a_default_that_llvm_ignores_is_not_confi
 fn a_quarter_of_the_compiles_gets_within_a_tenth_of_the_best_gain_on_cmsis_dsp() {
     const SEEDS: i64 = 10;
     let project = Project::new();
+    // The user's own results make a second run quick. The search counts cached compiles too.
+    let results = common::context().cache.root().join("results");
+    fs::create_dir_all(&results).unwrap();
+    std::os::unix::fs::symlink(results, project.cache().join("results")).unwrap();
     let text = fs::read_to_string(common::repo("tests/cases/tune/enumerable.toml")).unwrap();
     let mut shares = Vec::new();
     for objective in ["spills_and_reloads", "weighted_instructions", "code_bytes"] {
@@ -322,6 +326,7 @@ fn a_quarter_of_the_compiles_gets_within_a_tenth_of_the_best_gain_on_cmsis_dsp()
             let share = gain(&search) / gain(&grid);
             println!("  seed {}: {share:.3} of that in {} compiles", search.seed, search.compiles);
             assert!(search.candidates.iter().any(|candidate| candidate.fate == Fate::Dropped));
+            assert!(!search.notes.iter().any(|note| note.contains("The budget ran out")));
             shares.push(share);
         }
     }

@@ -43,6 +43,21 @@ impl Record {
         (0..self.axes[axis].values.len()).map(of_value).collect()
     }
 
+    /// The winner's flags that no candidate shows to be needed.
+    pub(super) fn untested_flags(&self) -> Vec<&str> {
+        let Some(winner) = self.winning() else { return Vec::new() };
+        let is_needed = |index: usize| {
+            let mut without = winner.point.clone();
+            without[index] = self.axes[index].today;
+            let found = self.candidates.iter().find(|candidate| candidate.point == without);
+            found
+                .is_some_and(|found| found.is_broken() || !winner.scores.starts_with(&found.scores))
+        };
+        let untested =
+            record::changes(&self.axes, &winner.point).filter(|(at, ..)| !is_needed(*at));
+        untested.map(|(_, axis, _)| axis.flag.as_str()).collect()
+    }
+
     /// The finished candidates that none beats in both measures, from the best objective on.
     pub(super) fn pareto_front(&self) -> Vec<&Candidate> {
         let placed = self.candidates.iter().filter_map(|candidate| {

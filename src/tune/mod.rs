@@ -124,6 +124,11 @@ pub fn tune(context: &Context, experiment: &Experiment, options: Options) -> Res
         notes: decision::notes(&space, &searched, &held_out),
         patch: None,
     };
+    let untested = record.untested_flags();
+    if !untested.is_empty() {
+        let flags = compare::figures::list(untested, 6);
+        record.notes.push(format!("The budget ran out before it showed that {flags} must change."));
+    }
     if recommendation == Recommendation::Change {
         let text = patch::write(&record, &space, &source, &experiment.policies[0])?;
         if let Some(fault) = patch::check(&bench, &flags, &text, options)? {

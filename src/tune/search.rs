@@ -30,7 +30,9 @@ pub struct Search<'a> {
     /// The units in each part, and in all.
     sizes: Vec<usize>,
     pub units: usize,
+    /// In compiles. The limit is the part of the budget that may be spent for now.
     budget: usize,
+    limit: usize,
     pub compiles: usize,
     pub candidates: Vec<Candidate>,
 }
@@ -51,6 +53,7 @@ impl<'a> Search<'a> {
             sizes,
             units,
             budget: passes * units,
+            limit: passes * units,
             compiles: units,
             candidates: Vec::new(),
         };
@@ -71,8 +74,18 @@ impl<'a> Search<'a> {
 
     /// In passes: a grid's, or else enough for today's default, one batch and the trimming.
     pub fn least_budget(&self) -> usize {
-        let started = (SMALLEST_BATCH - 1 + self.space.axes.len()) * self.sizes[0];
-        (self.space.size() as usize).min(3 + started.div_ceil(self.units.max(1)))
+        let ending = self.cost_of_trimming() + self.reserve();
+        let more = (SMALLEST_BATCH - 1) * self.sizes[0] + ending;
+        (self.space.size() as usize).min(2 + more.div_ceil(self.units.max(1)))
+    }
+
+    fn cost_of_trimming(&self) -> usize {
+        self.space.axes.len() * self.sizes[0] + self.units
+    }
+
+    /// For trimming a best candidate that is found last. With one part that would cost too much.
+    fn reserve(&self) -> usize {
+        if self.sizes.len() > 1 { self.cost_of_trimming() } else { 0 }
     }
 
     pub fn is_grid(&self) -> bool {
@@ -85,8 +98,8 @@ impl<'a> Search<'a> {
             return points.chunks(GRID_BATCH).try_for_each(|batch| self.finish(batch));
         }
         let mut sampler = Sampler::new(&self.space.axes, random);
-        let to_trim = self.space.axes.len() * self.sizes[0] + self.units;
-        let end = self.budget - to_trim;
+        self.limit = self.budget - self.reserve();
+        let end = self.limit - self.cost_of_trimming();
         let size = (self.budget / self.sizes[0] / LEAST_BATCHES).clamp(SMALLEST_BATCH, BATCH);
         loop {
             let untried = self.space.size() as usize - self.candidates.len();
@@ -101,13 +114,15 @@ impl<'a> Search<'a> {
         loop {
             self.trim()?;
             let best = &self.candidates[self.best()].point;
-            let count = size.min(self.affordable(self.budget));
+            let count = size.min(self.affordable(self.limit));
             let points = sampler.neighbours(best, &self.ranked(), count);
             if points.is_empty() {
-                return Ok(());
+                break;
             }
-            self.race(points, self.budget)?;
+            self.race(points, self.limit)?;
         }
+        self.limit = self.budget;
+        self.trim()
     }
 
     /// Today's default is always a candidate, but may itself be past a limit that demands a gain.
@@ -135,15 +150,20 @@ impl<'a> Search<'a> {
             let singles = changed.map(|axis| (axis, put_back(&[axis]))).collect_vec();
             let batch = self.admit(singles.iter().map(|(_, point)| point), 1);
             self.run_part(0, batch, &mut Rows::default())?;
-            let is_idle = |(_, point): &(usize, Point)| {
-                let scores = self.find(point).map_or(&[][..], |at| &self.candidates[at].scores);
-                let mut furthest = scores.iter().zip(&best.scores).rev();
-                furthest.next().is_some_and(|(without, with)| key(without) <= key(with))
+            let having = |test: fn(&Score, &Score) -> bool| {
+                let passes = |(_, point): &&(usize, Point)| {
+                    let scores = self.find(point).map_or(&[][..], |at| &self.candidates[at].scores);
+                    let furthest = scores.iter().zip(&best.scores).next_back();
+                    furthest.is_some_and(|(without, with)| test(without, with))
+                };
+                singles.iter().filter(passes).cloned().unzip::<_, _, Vec<_>, Vec<_>>()
             };
-            let (axes, points): (Vec<_>, Vec<_>) = singles.into_iter().filter(is_idle).unzip();
-            self.finish(&[put_back(&axes)])?;
-            if trimmed == Some(self.best()) {
-                self.finish(&points)?;
+            let (idle_axes, idle) = having(|without, with| without == with);
+            let (_, no_worse) = having(|without, with| key(without) <= key(with));
+            for points in [vec![put_back(&idle_axes)], idle, no_worse] {
+                if trimmed == Some(self.best()) {
+                    self.finish(&points)?;
+                }
             }
         }
         Ok(())
@@ -182,7 +202,7 @@ impl<'a> Search<'a> {
         points: impl IntoIterator<Item = &'p Point>,
         parts: usize,
     ) -> Vec<usize> {
-        let (mut batch, mut left) = (Vec::new(), self.budget - self.compiles);
+        let (mut batch, mut left) = (Vec::new(), self.limit - self.compiles);
         for point in points {
             let known = self.find(point).map(|at| &self.candidates[at]);
             let done = known.map_or(0, |known| known.scores.len());
