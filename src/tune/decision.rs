@@ -46,7 +46,7 @@ pub fn decide(tuning: &Tuning, held_out: &Run, evidence: &[Evidence]) -> (Recomm
     }
     if !winner.passed_limits.is_empty() {
         let passed = winner.passed_limits.join("; ");
-        return keep(format!("On the held-out projects the winner passes a limit: {passed}."));
+        return keep(format!("On the held-out projects the winner exceeds a limit: {passed}."));
     }
     let targets = |test: fn([f64; 2]) -> bool| {
         let found = evidence.iter().filter(|target| target.interval.is_some_and(test));
@@ -69,7 +69,7 @@ pub fn decide(tuning: &Tuning, held_out: &Run, evidence: &[Evidence]) -> (Recomm
     } else {
         let reason = format!(
             "On the held-out projects the winner is clearly better in {noun} on {}, is clearly \
-             worse on no target, and passes no limit.",
+             worse on no target, and exceeds no limit.",
             list(gains, 4)
         );
         return (Recommendation::Change, reason);
