@@ -1,5 +1,5 @@
 //! The whole command against the best that a script can do: bare llc runs under `xargs -P`.
-//! `just bench [NAME]...` runs the named races, or all.
+//! `just bench [NAME]... [off|on]` runs the named races or all, with the verifier off, on or both.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -7,14 +7,17 @@ mod common;
 use std::cmp::Reverse;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::process::Stdio;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use common::project::Project;
 use itertools::Itertools;
+use rayon::prelude::*;
+use spillbench::compile::{Job, VERIFY};
 use spillbench::experiment::Experiment;
+use spillbench::failure::Failure;
 use spillbench::process::{Invocation, Limits};
-use spillbench::run::Bench;
+use spillbench::run::{Bench, Sharing};
+use spillbench::suite::Input;
 use spillbench::toolchain::Toolchain;
 
 /// Each race's name and experiment.
@@ -28,6 +31,11 @@ fn races() -> Vec<(&'static str, toml::Table)> {
     };
     let thresholds = (1..=16).map(|step| step * 6).collect_vec();
     let four = licm_sink["policy"].as_array().unwrap()[..4].to_vec();
+    let folders = ["llvm/test/CodeGen/Thumb2", "llvm/test/CodeGen/AMDGPU"];
+    let lit = |paths: Vec<String>| {
+        let four = four.clone();
+        with(toml::toml! { suite = [{ lit = paths }] policy = four })
+    };
     vec![
         ("licm-sink", licm_sink.clone()),
         (
@@ -36,12 +44,8 @@ fn races() -> Vec<(&'static str, toml::Table)> {
                 toml::toml! { policy = [{ name = "split", sweep = { "-machine-sink-split-probability-threshold" = thresholds } }] },
             ),
         ),
-        (
-            "lit",
-            with(
-                toml::toml! { suite = [{ lit = ["llvm/test/CodeGen/Thumb2", "llvm/test/CodeGen/AMDGPU"] }] policy = four },
-            ),
-        ),
+        ("lit", lit(folders.map(String::from).into())),
+        ("lit-sample", lit(common::every_nth_test(&folders, 16))),
         (
             "unshareable",
             with(
@@ -51,22 +55,29 @@ fn races() -> Vec<(&'static str, toml::Table)> {
     ]
 }
 
-/// Wall seconds and peak bytes of `xargs -P` over every compile, longest first.
-fn peer(project: &Project, verify: bool) -> (f64, u64) {
-    let experiment = Experiment::open(common::context(), &project.path("x.toml")).unwrap();
-    let toolchain = Toolchain::new(common::context(), experiment.toolchain.clone());
-    let bench = Bench::prepare(common::context(), &experiment, &toolchain).unwrap();
-    let jobs = bench
-        .inputs()
-        .sorted_by_key(|input| Reverse(input.module.cost))
-        .flat_map(|input| bench.jobs(input));
-    let commands = jobs.map(|job| {
-        let output =
-            if job.flags.is_partial_pipeline() { "-filetype=asm" } else { "-filetype=obj" };
-        let verifier = (verify && job.input.may_verify).then_some("-verify-machineinstrs");
-        let llc = job.compiler.llc.invocation.clone().args(&job.flags.0).args(verifier);
-        llc.arg(job.input.path()).args([output, "-o", "/dev/null"]).args
-    });
+fn bare(job: &Job) -> Invocation {
+    let output = if job.flags.is_partial_pipeline() { "-filetype=asm" } else { "-filetype=obj" };
+    let llc = job.compiler.llc.invocation.clone().args(&job.flags.0);
+    llc.arg(job.input.path()).args([output, "-o", "/dev/null"]).without_symbolizer()
+}
+
+/// The peer's inputs, longest first. On a few of LLVM's tests llc never finishes an object file,
+/// and the peer is let off those.
+fn inputs<'a>(bench: &'a Bench) -> Vec<&'a Input> {
+    let limits = Limits { time: Some(Duration::from_secs(60)), memory_bytes: Some(1 << 30) };
+    let ends = |input: &&Input| {
+        let failure = || Failure::of(&bare(&bench.job(input, 0)).run(limits).unwrap()).unwrap();
+        input.checks.is_empty() || failure().is_none_or(|failure| failure.is_repeatable())
+    };
+    let inputs = bench.inputs().sorted_by_key(|input| Reverse(input.module.cost)).collect_vec();
+    inputs.into_par_iter().with_max_len(1).filter(ends).collect()
+}
+
+fn peer(project: &Project, bench: &Bench, inputs: &[&Input], verify: bool) -> Cost {
+    let commands = inputs
+        .iter()
+        .flat_map(|input| bench.jobs(input))
+        .map(|job| bare(&job).args((verify && job.input.may_verify).then_some(VERIFY)).args);
     let commands = commands.collect_vec();
     // xargs takes a fixed number of words to a command, so the short ones repeat a harmless flag.
     let width = commands.iter().map(Vec::len).max().unwrap();
@@ -84,7 +95,7 @@ fn peer(project: &Project, verify: bool) -> (f64, u64) {
     time(&xargs.arg("-0").args(counts).args(["sh", "-c", "\"$0\" \"$@\" || :"]).arg(&llc.program))
 }
 
-fn ours(project: &Project, verify: bool) -> (f64, u64) {
+fn ours(project: &Project, verify: bool) -> Cost {
     let _ = fs::remove_dir_all(project.cache().join("results"));
     let run = Invocation::new(env!("CARGO_BIN_EXE_spillbench"))
         .env("SPILLBENCH_CACHE", project.cache())
@@ -92,42 +103,59 @@ fn ours(project: &Project, verify: bool) -> (f64, u64) {
     time(&run.args(["run", "x.toml", "--no-execute"]).args((!verify).then_some("--no-verify")))
 }
 
-fn time(command: &Invocation) -> (f64, u64) {
+#[derive(Clone, Copy)]
+struct Cost {
+    wall_seconds: f64,
+    cpu_seconds: f64,
+    /// Of the largest process.
+    peak_bytes: f64,
+}
+
+fn time(command: &Invocation) -> Cost {
     let start = Instant::now();
     let finished = command.run(Limits::default()).unwrap();
     assert!(finished.succeeded(), "{command}\n{}", finished.log());
-    (start.elapsed().as_secs_f64(), finished.peak_memory_bytes)
+    Cost {
+        wall_seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: finished.cpu_time.as_secs_f64(),
+        peak_bytes: finished.peak_memory_bytes as f64,
+    }
+}
+
+fn print_row(race: &str, verifier: &str, peer: Cost, ours: Cost) {
+    println!(
+        "| {race} | {verifier} | {:.1} | {:.1} | {:.2}x | {:.2}x | {:.2}x |",
+        peer.wall_seconds,
+        ours.wall_seconds,
+        peer.wall_seconds / ours.wall_seconds,
+        peer.cpu_seconds / ours.cpu_seconds,
+        ours.peak_bytes / peer.peak_bytes
+    );
 }
 
 fn main() {
-    let wanted = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect_vec();
-    println!(
-        "| Race | Verifier | Peer, s | Ours, s | Speed | Largest process |\n|---|---|---|---|---|---|"
-    );
-    for (name, experiment) in races()
-        .into_iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
-    {
+    let words = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
+    let (modes, names): (Vec<_>, Vec<_>) = words.partition(|word| word == "off" || word == "on");
+    let is_in = |words: &[String], name: &str| words.is_empty() || words.iter().any(|w| w == name);
+    println!("| Race | Verifier | Peer, s | Ours, s | Speed | By CPU time | Largest process |");
+    println!("|---|---|---|---|---|---|---|");
+    for (name, experiment) in races().into_iter().filter(|(name, _)| is_in(&names, name)) {
         let project = Project::new();
         project.write("x.toml", experiment.to_string());
-        // This makes the IR and the compilers, which both sides start with.
-        let prepare = project
-            .command(&["run", "x.toml", "--no-verify", "--no-execute"])
-            .stdout(Stdio::null())
-            .status();
-        assert!(prepare.unwrap().success());
-        let [off, on] =
-            [false, true].map(|verify| (peer(&project, verify), ours(&project, verify)));
-        for (verifier, (peer, ours)) in
-            [("off in both", off), ("on in both", on), ("ours only", (off.0, on.1))]
-        {
-            let memory = ours.1 as f64 / peer.1 as f64;
-            println!(
-                "| {name} | {verifier} | {:.1} | {:.1} | {:.2}x | {memory:.2}x |",
-                peer.0,
-                ours.0,
-                peer.0 / ours.0
-            );
+        let context = common::context_at(&project.cache());
+        let experiment = Experiment::open(&context, &project.path("x.toml")).unwrap();
+        let toolchain = Toolchain::new(&context, experiment.toolchain.clone());
+        // Both sides start with the IR and the compilers made.
+        let bench = Bench::prepare(&context, &experiment, &toolchain).unwrap();
+        Sharing::plan(&bench).unwrap();
+        let inputs = inputs(&bench);
+        let [off, on] = [("off", false), ("on", true)].map(|(mode, verify)| {
+            let costs = is_in(&modes, mode)
+                .then(|| (peer(&project, &bench, &inputs, verify), ours(&project, verify)));
+            costs.inspect(|(peer, ours)| print_row(name, &format!("{mode} in both"), *peer, *ours))
+        });
+        if let Some(((peer, _), (_, ours))) = off.zip(on) {
+            print_row(name, "ours only", peer, ours);
         }
     }
 }

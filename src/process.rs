@@ -113,6 +113,14 @@ impl Invocation {
         })
     }
 
+    /// Starts a child to talk to through its input and output. It has no time limit.
+    pub fn start(&self, limits: Limits) -> io::Result<Child> {
+        spawn(
+            self.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()),
+            limits,
+        )
+    }
+
     /// The standard output of a run that must succeed.
     pub fn output(&self) -> Result<String> {
         let finished = self.run(Limits::default())?;
@@ -211,19 +219,24 @@ impl Drop for Farewell {
 static GUARD: LazyLock<Result<Farewell>> =
     LazyLock::new(|| Farewell::new(&Invocation::new("kill").args(["-KILL", "0"])));
 
-fn supervise(mut command: Command, merge_stderr: bool, limits: Limits) -> io::Result<Finished> {
+fn spawn(command: &mut Command, limits: Limits) -> io::Result<Child> {
     let guard = GUARD.as_ref().map_err(|cause| io::Error::other(cause.to_string()))?;
+    let child = command.process_group(guard.0.id() as i32).spawn()?;
+    #[cfg(target_os = "linux")]
+    limit_resources(&child, limits);
+    Ok(child)
+}
+
+fn supervise(mut command: Command, merge_stderr: bool, limits: Limits) -> io::Result<Finished> {
     let ((stdout, stdout_writer), (stderr, stderr_writer)) = (io::pipe()?, io::pipe()?);
     command.stderr(if merge_stderr {
         stdout_writer.try_clone()?
     } else {
         stderr_writer.try_clone()?
     });
-    let mut child = command.stdout(stdout_writer).process_group(guard.0.id() as i32).spawn()?;
+    let mut child = spawn(command.stdout(stdout_writer), limits)?;
     // The pipes end only when our copies of their writing ends are closed too.
     drop((command, stderr_writer));
-    #[cfg(target_os = "linux")]
-    limit_resources(&child, limits);
 
     let deadline = limits.time.and_then(|time| Instant::now().checked_add(time));
     let mut outputs = [Vec::new(), Vec::new()];

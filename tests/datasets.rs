@@ -165,7 +165,8 @@ fn a_recipe_that_cannot_be_built_whole_fails_with_the_cause() {
 #[test]
 fn a_crate_is_checked_against_its_sum_and_fetched_again_if_damaged() {
     let shipped = fs::read_to_string(common::repo("datasets/compression.toml")).unwrap();
-    let lz4 = &shipped[shipped.find("crate = \"lz4-sys\"").unwrap()..shipped.rfind("[[").unwrap()];
+    let lz4 = &shipped
+        [shipped.find("crate = \"lz4-sys\"").unwrap()..shipped.rfind("workloads =").unwrap()];
     let lines = format!(
         "{lz4}[[source.compile]]\nfiles = ['lz4.h']\nflags = ['-xc', '-DLZ4_FREESTANDING=0']"
     );

@@ -63,14 +63,39 @@ fn arm_saves_are_found_with_or_without_unwind_directives() {
     for (triple, table) in [
         ("thumbv7em-none-eabihf", "csr_only | 6 6\nmerged | 9 9"),
         ("thumbv7em-unknown-unknown", "csr_only | 6 6\nmerged | 9 9"),
-        ("thumbv6m-none-eabi", "merged | 9 9"),
-        ("thumbv6m-unknown-unknown", "merged | 9 9"),
+        // Thumb1 has no `stm sp`, so the spills go through r4.
+        ("thumbv6m-none-eabi", "merged | 9 8"),
+        ("thumbv6m-unknown-unknown", "merged | 9 8"),
     ] {
         let cpu = if triple.contains("v6m") { "cortex-m0" } else { "cortex-m4" };
         let (_project, run) =
             measure("01-arm-spills", &format!("\"-mtriple={triple}\", \"-mcpu={cpu}\""), "");
         expect(&run, "stock", "callee_saved unused_callee_saved", table);
     }
+}
+
+#[test]
+fn a_loop_that_ends_in_a_predicated_return_is_not_weighed_as_endless() {
+    let ir = "define void @wait(ptr %p) {
+        entry:
+          br label %poll
+        poll:
+          %busy = load volatile i1, ptr %p
+          br i1 %busy, label %again, label %exit
+        again:
+          store volatile i32 0, ptr %p
+          br label %poll
+        exit:
+          ret void
+        }";
+    let policy = r#"flags = ["-disable-ifcvt-simple", "-disable-ifcvt-simple-false"]"#;
+    let suite = format!("files = [\"a.ll\"]\nflags = [{M4}]");
+    let project = Project::new();
+    let run = project.write("a.ll", ir).run(&experiment(&suite, policy)).exits(0);
+    expect(&run, "stock", "weighted_instructions", "wait | -");
+    let weighted: f64 = run.function("p", "wait")["weighted_instructions"].parse().unwrap();
+    assert!((100.0..300.0).contains(&weighted), "{weighted}");
+    run.says("A loop holds a predicated return");
 }
 
 #[test]

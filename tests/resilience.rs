@@ -3,6 +3,7 @@
 mod common;
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -71,11 +72,16 @@ fn an_interrupted_run_leaves_no_llc_and_the_next_one_resumes() {
         fs::remove_dir_all(project.cache().join("results")).unwrap();
 
         project.write("hang", "");
-        let mut run = project
-            .command(&["run", "x.toml", "--out", "out", "--jobs", "1"])
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        let mut command = project.command(&["run", "x.toml", "--out", "out", "--jobs", "1"]);
+        // A shell starts its background jobs, perhaps these tests, with Ctrl-C ignored.
+        // SAFETY: `signal` may be called after a fork.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
+        let mut run = command.stderr(Stdio::null()).spawn().unwrap();
         let pid = || fs::read_to_string(project.path("pid")).unwrap_or_default().trim().to_owned();
         wait_until("llc hangs", || !pid().is_empty());
         Command::new("sh").args(["-c", &format!("kill {signal} {}", run.id())]).status().unwrap();

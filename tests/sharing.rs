@@ -51,11 +51,12 @@ const AWKWARD: [&str; 36] = [
     "-opt-bisect-limit=40",
 ];
 
-const SHIPPED: [&str; 7] = [
+const SHIPPED: [&str; 8] = [
     "-licm-hoist-remat=any",
     "-licm-hoist-remat=spare-hardware-loops",
     "-sink-before-licm",
     "-sink-under-pressure",
+    "-sink-when-profitable",
     "-regalloc-generic-hint=keep",
     "-regalloc-max-copy-hints=1",
     "-isel-live-ins=lazy",
@@ -178,9 +179,11 @@ static void misbehave(llvm::MachineFunction &MF) {
   bool IsChosen = MF.getName() == "many";
   if (Fault == 1 && IsChosen) __builtin_trap();
   if (Fault == 2 && IsChosen) for (;;) sleep(1);
-  if (Fault == 3 && IsChosen) // Moves a definition below its uses.
-    MF.front().splice(MF.front().getFirstTerminator(), &MF.front(), std::next(MF.front().begin()));
-  if (Fault == 4 && getenv("SPILLBENCH_PLAN")) MF.back().setAlignment(llvm::Align(64));
+  if (Fault == 3 && IsChosen) { // Changes the code, and says that every use is the last.
+    MF.back().setAlignment(llvm::Align(64));
+    for (auto &MBB : MF) for (auto &MI : MBB) for (auto &Use : MI.all_uses()) Use.setIsKill();
+  }
+  if (Fault == 4 && getenv("SPILLBENCH_SERVE")) MF.back().setAlignment(llvm::Align(64));
 }"#;
 
 #[test]
@@ -214,15 +217,13 @@ fn a_crash_a_hang_bad_code_or_a_mismatch_costs_only_its_own_policy() {
 }
 
 #[test]
-#[ignore = "takes hours"]
+#[ignore = "takes hours, unless SHARD is a small one"]
 fn every_option_gives_the_plain_rows_on_every_dataset() {
-    for dataset in spillbench::dataset::Recipe::shipped() {
-        let flags = [&SHIPPED[..], &AWKWARD].concat();
-        assert_same_rows(
-            &Project::new(),
-            &experiment(&format!("[[suite]]\ndataset = \"{dataset}\""), &flags),
-            &["--no-verify"],
-        );
-        println!("{dataset}: the same rows");
-    }
+    let suite = |dataset| format!("[[suite]]\ndataset = \"{dataset}\"\n");
+    let suites: String = spillbench::dataset::Recipe::shipped().into_iter().map(suite).collect();
+    let text = experiment(&suites, &[&SHIPPED[..], &AWKWARD].concat());
+    let shard = std::env::var("SHARD").unwrap_or("1/1".into());
+    let project = Project::new();
+    let run = assert_same_rows(&project, &text, &["--no-verify", "--shard", &shard]);
+    println!("{} unit rows and {} function rows agree", run.units().len(), run.functions().len());
 }

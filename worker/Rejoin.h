@@ -114,7 +114,9 @@ public:
 
 private:
   struct PassFacts {
-    bool IsAnalysis, IsRewriter, IsPrinter;
+    bool IsAnalysis, IsPrinter;
+    /// Whether it ends a stage, and may wipe out the signs of a fault in it.
+    bool EndsStage;
     PageSet Read = 0;
   };
 
@@ -143,9 +145,11 @@ private:
     if (IsNew) {
       const PassInfo *Info =
           PassRegistry::getPassRegistry()->getPassInfo(P.getPassID());
-      Entry->second = {Info && Info->isAnalysis(),
-                       P.getPassID() == &VirtRegRewriterID,
-                       P.getPassName().ends_with("Assembly Printer")};
+      bool IsPrinter = P.getPassName().ends_with("Assembly Printer");
+      const AnalysisID StageEnds[] = {&VirtRegRewriterID, &PostRASchedulerID,
+                                      &PostMachineSchedulerID};
+      Entry->second = {Info && Info->isAnalysis(), IsPrinter,
+                       IsPrinter || is_contained(StageEnds, P.getPassID())};
     }
     return Entry->second;
   }
@@ -176,7 +180,7 @@ private:
       IsKnown = checkpoint(Step, Step == 0 ? 0 : StateHash::of(MF));
     }
     bool IsDue = (std::exchange(State->WantsVerifier, false) && !IsKnown) ||
-                 (Verifies && (Running->IsRewriter || Running->IsPrinter));
+                 (Verifies && Running->EndsStage);
     // The plain compile that follows a failure will say what was wrong.
     if (IsDue && State->Source < 0 &&
         !MF.getProperties().hasFailsVerification() &&

@@ -1,14 +1,15 @@
 //===- Worker.cpp - Makes llc compile a module under many policies --------===//
 //
-// Linked into llc by wrapping three of LLVM's functions. With SPILLBENCH_PLAN
-// set, llc selects instructions once and then forks for each policy. Without
-// it, llc is unchanged. src/compile/shared.rs is the other half, and
-// docs/performance.md explains when sharing is sound.
+// Linked into llc by wrapping three of LLVM's functions. With SPILLBENCH_SERVE
+// set, llc reads plans. For each it selects instructions once, and then forks
+// for each policy. Without it, llc is unchanged. src/compile/shared.rs is the
+// other half, and docs/performance.md explains when sharing is sound.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Options.h"
 #include "Rejoin.h"
+#include "Server.h"
 #include "llvm/Analysis/CallGraphSCCPass.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
@@ -19,9 +20,8 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
-#include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 using namespace llvm;
 using namespace spillbench;
@@ -35,6 +35,9 @@ struct Policy {
 };
 
 struct Plan {
+  /// How llc would have been started.
+  std::vector<std::string> Arguments;
+  std::string Directory, Input;
   /// If there are any, the only job is to find each one's pages.
   std::vector<std::string> Probes;
   std::vector<Policy> Policies;
@@ -55,11 +58,12 @@ bool fromJSON(const json::Value &Value, Policy &P, json::Path Path) {
 
 bool fromJSON(const json::Value &Value, Plan &P, json::Path Path) {
   json::ObjectMapper Map(Value, Path);
-  return Map && Map.map("probes", P.Probes) &&
-         Map.map("policies", P.Policies) && Map.map("pages", P.Pages) &&
-         Map.map("counters", P.Counters) && Map.map("folder", P.Folder) &&
-         Map.map("outputs", P.Outputs) && Map.map("forks", P.Forks) &&
-         Map.map("seconds", P.Seconds);
+  return Map && Map.map("arguments", P.Arguments) &&
+         Map.map("directory", P.Directory) && Map.map("input", P.Input) &&
+         Map.map("probes", P.Probes) && Map.map("policies", P.Policies) &&
+         Map.map("pages", P.Pages) && Map.map("counters", P.Counters) &&
+         Map.map("folder", P.Folder) && Map.map("outputs", P.Outputs) &&
+         Map.map("forks", P.Forks) && Map.map("seconds", P.Seconds);
 }
 
 const ExitOnError OrExit("spillbench worker: ");
@@ -86,15 +90,6 @@ void writeAnswer(const std::string &Folder, json::Value Answer) {
   writeFile(Folder + "/answer.json", [&](raw_ostream &OS) { OS << Answer; });
 }
 
-/// Says whether the child succeeded. In the child it returns nothing.
-std::optional<bool> forkAndWait() {
-  pid_t Child = fork();
-  if (Child == 0)
-    return std::nullopt;
-  int Status = 0;
-  return Child > 0 && waitpid(Child, &Status, 0) == Child && Status == 0;
-}
-
 template <typename T> T *allocateShared(size_t Count) {
   void *Memory = mmap(nullptr, sizeof(T) * Count + 1, PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -116,6 +111,20 @@ template <typename T> T *allocateShared(size_t Count) {
       _exit(0);
   }
   _exit(0);
+}
+
+/// Gives this process the surroundings that the plan asks for.
+void settleIn() {
+  constexpr uint64_t MostSeconds = 1000000000, MostOutput = uint64_t(4) << 30;
+  alarm(
+      std::min(ThePlan->Seconds * (ThePlan->Policies.size() + 1), MostSeconds));
+  const rlimit OutputLimit = {MostOutput, MostOutput};
+  setrlimit(RLIMIT_FSIZE, &OutputLimit);
+  redirect(STDIN_FILENO, ThePlan->Input, O_RDONLY);
+  redirect(STDOUT_FILENO, ThePlan->Folder + "/stdout", O_WRONLY | O_CREAT);
+  redirect(STDERR_FILENO, ThePlan->Folder + "/log", O_WRONLY | O_CREAT);
+  if (chdir(ThePlan->Directory.c_str()) != 0)
+    _exit(1);
 }
 
 /// Points the descriptor that llc has open on an output at this fork's copy.
@@ -218,9 +227,8 @@ struct ForkPolicies : ModulePass {
     mkdir(OwnFolder.c_str(), 0777);
     for (const std::string &Name : ThePlan->Outputs)
       moveOutput(Name);
-    int Log = creat((OwnFolder + "/log").c_str(), 0666);
-    if (dup2(Log, STDERR_FILENO) < 0 ||
-        !applyFlags(ThePlan->Policies[Index].Flags))
+    redirect(STDERR_FILENO, OwnFolder + "/log", O_WRONLY | O_CREAT);
+    if (!applyFlags(ThePlan->Policies[Index].Flags))
       _exit(1);
     Watch::take();
   }
@@ -265,19 +273,20 @@ bool wrapRunPass(MachineFunctionPass &, Function &) asm("__wrap_" RUN_PASS);
 bool wrapParse(int Count, const char *const *Words, StringRef Overview,
                raw_ostream *Errors, vfs::FileSystem *Files,
                const char *Variable, bool DoubleDash) {
-  bool Parsed =
-      parseOptions(Count, Words, Overview, Errors, Files, Variable, DoubleDash);
-  const char *Path = getenv("SPILLBENCH_PLAN");
-  if (!Path)
-    return Parsed;
-  ThePlan = OrExit(json::parse<Plan>(readFile(Path)));
+  if (!getenv("SPILLBENCH_SERVE"))
+    return parseOptions(Count, Words, Overview, Errors, Files, Variable,
+                        DoubleDash);
+  ThePlan = OrExit(json::parse<Plan>(serve()));
+  settleIn();
+  if (!applyFlags(ThePlan->Arguments))
+    _exit(1);
   if (!ThePlan->Probes.empty())
     probe();
   // As a global, this would be lost to the order of static initialisation.
   if (ThePlan->Forks)
     static RegisterTargetPassConfigCallback Registration(addFork);
   Watch::start(ThePlan->Pages);
-  return Parsed;
+  return true;
 }
 
 bool wrapRunPasses(legacy::PassManager &Passes, Module &M) {

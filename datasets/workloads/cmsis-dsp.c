@@ -15,8 +15,9 @@ enum { LENGTH = 512, BLOCK = 66, TAPS = 24, ROWS = 11, INNER = 14, COLUMNS = 10 
 #define EMPTY(type) ((type##_t *)zeroed(LENGTH * sizeof(type##_t)))
 #define SEEDED(type) seeded_##type()
 #define CHECK(type, out)                                                                           \
-  _Generic(out, f32_t *: check_floats((f32_t *)out, LENGTH),                                       \
-           default: check_bytes(out, LENGTH * sizeof *out))
+  _Generic(out,                                                                                    \
+      f32_t *: check_floats((f32_t *)out, LENGTH),                                                 \
+      default: check_bytes(out, LENGTH * sizeof *out))
 
 // An eighth of full scale, so that sums seldom saturate.
 #define SEEDER(type)                                                                               \
@@ -74,8 +75,10 @@ RUN(fir_sparse, q15, arm_fir_sparse_instance_q15 filter;
 // The table of reciprocals is not in the dataset, so seeded numbers stand in for it.
 #define ADAPT(name, type, ...)                                                                     \
   RUN(name, type,                                                                                  \
-      arm_##name##_instance_##type filter = {                                                      \
-          .numTaps = TAPS, .pState = EMPTY(type), .pCoeffs = SEEDED(type), __VA_ARGS__};           \
+      arm_##name##_instance_##type filter = {.numTaps = TAPS,                                      \
+                                             .pState = EMPTY(type),                                \
+                                             .pCoeffs = SEEDED(type),                              \
+                                             __VA_ARGS__};                                         \
       arm_##name##_##type(&filter, in, SEEDED(type), out, EMPTY(type), BLOCK))
 ADAPT(lms, q15, .mu = 1 << 11)
 ADAPT(lms, q31, .mu = 1 << 27)

@@ -80,7 +80,8 @@ WRITES(two_results, 404, check(two_results(out, 100, 0x9E3779B1, 0x85EBCA6B)))
 WRITES(convert_colours, 300, convert_colours(out, random_bytes(300), 100, samples(12), 16))
 
 WRITES(matrix_multiply, 396, matrix_multiply(out, random_floats(90), random_floats(110), 9, 10, 11))
-WRITES(matrix_multiply_tiled, 576, matrix_multiply_tiled(out, samples(204), samples(204), 12, 17, 12))
+WRITES(matrix_multiply_tiled, 576,
+       matrix_multiply_tiled(out, samples(204), samples(204), 12, 17, 12))
 WRITES(transpose, 874, transpose(out, samples(437), 19, 23))
 WRITES(convolve_3x3, 480, convolve_3x3(out, random_bytes(480), random_bytes(9), 37, 12, 40, 7))
 WRITES(stencil_7_points, 3192, stencil_7_points(out, wide_samples(798), 19, 7, 6, -6, 1))

@@ -1,7 +1,7 @@
 // Workloads for zlib: each of its three searches for matches, inflation, and the checksums.
 
-#include "workload.h"
 #include "zlib.h"
+#include "workload.h"
 
 enum { SIZE = 4096, ROOM = 2 * SIZE };
 

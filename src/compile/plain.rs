@@ -47,7 +47,7 @@ pub fn compile(job: &Job) -> Result<Outcome> {
 pub fn run_part(job: &Job) -> Result<Outcome> {
     let scratch = job.workshop.cache.scratch()?;
     let finished = run(job, partial(job, scratch.path()))?;
-    Ok(finished.map(|finished| read_part(job, scratch.path(), &finished)))
+    Ok(finished.map(|finished| read_part(job, scratch.path(), &finished.stdout)))
 }
 
 pub fn partial(job: &Job, folder: &Path) -> Invocation {
@@ -55,8 +55,8 @@ pub fn partial(job: &Job, folder: &Path) -> Invocation {
     with_counters(job, job.invocation(), folder).args(["-o", "-"]).args(verifies.then_some(VERIFY))
 }
 
-pub fn read_part(job: &Job, folder: &Path, finished: &Finished) -> Compiled {
-    let text = Digest::of_bytes(&finished.stdout);
+pub fn read_part(job: &Job, folder: &Path, output: &[u8]) -> Compiled {
+    let text = Digest::of_bytes(output);
     Compiled { functions: Vec::new(), code: text, text, counters: counters(job, folder) }
 }
 

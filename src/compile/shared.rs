@@ -14,9 +14,8 @@ use super::worker::{self, Answer, Fate, Plan, PlannedPolicy};
 use super::{Compiled, Job, RESULTS};
 use crate::Result;
 use crate::digest::Digest;
-use crate::failure::Failure;
+use crate::failure::unrecognised;
 use crate::measure::{self, Measurement};
-use crate::process::{Finished, Limits};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shared {
@@ -54,12 +53,16 @@ impl Batch<'_> {
     /// What is verified depends on what differs from the baseline.
     fn key(&self, member: &Member) -> Digest {
         let baseline = self.verify.then_some(self.jobs[0].key);
-        Digest::of(&(self.jobs[member.policy].key, self.team.worker.llc.identity, baseline))
+        Digest::of(&(
+            self.jobs[member.policy].key,
+            self.team.workers.compiler.llc.identity,
+            baseline,
+        ))
     }
 
     fn run(&self, members: &[&Member]) -> Result<Option<Vec<Option<Shared>>>> {
         let Job { workshop, input, .. } = self.jobs[0];
-        let root = workshop.job(&self.team.worker, input, &self.team.common);
+        let root = workshop.job(&self.team.workers.compiler, input, &self.team.common);
         let scratch = workshop.cache.scratch()?;
         let folder = scratch.path();
         let is_whole = !root.flags.is_partial_pipeline();
@@ -73,7 +76,6 @@ impl Batch<'_> {
             policies: planned.collect(),
             pages: &self.team.pages,
             counters: &root.compiler.counters,
-            folder: folder.to_string_lossy().into_owned(),
             outputs: &[ASSEMBLY, REMARKS],
             forks: is_whole,
             seconds: workshop
@@ -87,21 +89,17 @@ impl Batch<'_> {
         } else {
             plain::partial(&root, folder)
         };
-        let time = workshop.limits.time.map(|time| time.saturating_mul(members.len() as u32 + 1));
-        let finished = plan
-            .attach(llc, folder)?
-            .without_symbolizer()
-            .run(Limits { time, ..workshop.limits })?;
-        let (None, Some(answer)) = (Failure::of(&finished)?, worker::answer::<Answer>(folder))
-        else {
+        let printed = self.team.workers.run(&plan, &llc, folder);
+        let printed = printed.filter(|printed| unrecognised(&printed.log).is_none());
+        let Some((printed, answer)) = printed.zip(worker::answer::<Answer>(folder)) else {
             return Ok(None);
         };
 
         let compiled = match &answer.fates {
-            Some(fates) => self.read_forks(members, fates, folder, &finished)?,
+            Some(fates) => self.read_forks(members, fates, folder, &printed.log)?,
             None if is_whole => return Ok(None),
             None => {
-                let compiled = plain::read_part(&root, folder, &finished);
+                let compiled = plain::read_part(&root, folder, &printed.stdout);
                 members
                     .iter()
                     .map(|member| (member.all_pages() & answer.read == 0).then(|| compiled.clone()))
@@ -128,7 +126,7 @@ impl Batch<'_> {
         members: &[&Member],
         fates: &[Fate],
         folder: &Path,
-        root: &Finished,
+        root_log: &str,
     ) -> Result<Vec<Option<Compiled>>> {
         let mut forks: Vec<Option<(Measurement, Compiled)>> = Vec::new();
         for (index, (member, fate)) in members.iter().zip(fates).enumerate() {
@@ -138,7 +136,7 @@ impl Batch<'_> {
                 Fate::Compiled => read_fork(
                     &self.jobs[member.policy],
                     &folder.join(index.to_string()),
-                    root,
+                    root_log,
                     &forks,
                 )?,
             });
@@ -150,13 +148,13 @@ impl Batch<'_> {
 fn read_fork(
     job: &Job,
     folder: &Path,
-    root: &Finished,
+    root_log: &str,
     earlier: &[Option<(Measurement, Compiled)>],
 ) -> Result<Option<(Measurement, Compiled)>> {
     let own_log = fs::read(folder.join("log")).unwrap_or_default();
-    let log = root.log() + String::from_utf8_lossy(&own_log);
+    let log = root_log.to_owned() + &String::from_utf8_lossy(&own_log);
     // A fork ends before llc would have turned an assembler's error into its exit status.
-    let is_sound = !log.contains("error:") && crate::failure::unrecognised(&log).is_none();
+    let is_sound = !log.contains("error:") && unrecognised(&log).is_none();
     let sources = worker::answer::<Vec<i64>>(folder).filter(|_| is_sound);
     let (Some(sources), Ok(mut own)) = (sources, plain::read(job, folder, &log)) else {
         return Ok(None);

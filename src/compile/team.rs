@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::Workshop;
-use super::worker::{MOST_PAGES, PageSet, Plan};
-use crate::Result;
+use super::worker::{MOST_PAGES, PageSet, Plan, Workers};
 use crate::digest::Digest;
 use crate::llc_flags::LlcFlags;
 use crate::toolchain::Compiler;
+use crate::{Error, Result};
 
 pub struct Team {
-    pub worker: Compiler,
+    pub(super) workers: Workers,
     /// The flags that all members start with.
     pub common: LlcFlags,
     pub pages: Vec<u64>,
@@ -40,6 +40,7 @@ impl Team {
         worker: Compiler,
         policies: &[(usize, &LlcFlags)],
     ) -> Result<Self> {
+        let workers = Workers::new(worker, workshop.limits);
         let first = policies.first().map_or(&[][..], |(_, flags)| &flags.0);
         let is_common =
             |at: &usize| policies.iter().all(|(_, flags)| flags.0.get(*at) == Some(&first[*at]));
@@ -51,10 +52,10 @@ impl Team {
             .unique()
             .collect_vec();
         let written: HashMap<_, _> =
-            distinct.iter().copied().zip(probe(workshop, &worker, &distinct)?).collect();
+            distinct.iter().copied().zip(probe(workshop, &workers, &distinct)?).collect();
 
         let mut team = Self {
-            worker,
+            workers,
             common: LlcFlags(first[..common].to_vec()),
             pages: Vec::new(),
             members: Vec::new(),
@@ -96,14 +97,17 @@ impl Team {
 }
 
 /// The pages that each flag writes, or `None` where the worker cannot watch it.
-fn probe(workshop: &Workshop, worker: &Compiler, flags: &[&str]) -> Result<Vec<Option<Vec<u64>>>> {
+fn probe(workshop: &Workshop, workers: &Workers, flags: &[&str]) -> Result<Vec<Option<Vec<u64>>>> {
     if flags.is_empty() {
         return Ok(Vec::new());
     }
-    workshop.cache.remember("builds/probes", Digest::of(&(worker.llc.identity, flags)), || {
+    let llc = &workers.compiler.llc;
+    workshop.cache.remember("builds/probes", Digest::of(&(llc.identity, flags)), || {
         let scratch = workshop.cache.scratch()?;
         let plan = Plan { probes: flags, ..Plan::default() };
-        let lines = plan.attach(worker.llc.invocation.clone(), scratch.path())?.output()?;
+        let printed = (workers.run(&plan, &llc.invocation, scratch.path()))
+            .ok_or_else(|| Error::toolchain("the worker does not run"))?;
+        let lines = String::from_utf8_lossy(&printed.stdout);
         // A flag such as -help prints lines of its own, and then none can be matched to its flag.
         let pages: Option<Vec<_>> =
             lines.lines().map(|line| serde_json::from_str(line).ok()).collect();

@@ -1,14 +1,16 @@
 //! Talks to the worker: an llc with `worker/` linked in, which forks for each policy.
 
 use std::fs;
+use std::io::{self, Read, Write};
 use std::path::Path;
+use std::process::Child;
+use std::sync::Mutex;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::error::IoResultExt;
-use crate::process::Invocation;
+use crate::process::{Invocation, Limits};
+use crate::toolchain::Compiler;
 
 /// A bit for each of [`Plan::pages`].
 pub type PageSet = u64;
@@ -24,7 +26,6 @@ pub struct Plan<'a> {
     /// The addresses of the pages that hold the options in which the policies differ.
     pub pages: &'a [u64],
     pub counters: &'a [String],
-    pub folder: String,
     pub outputs: &'a [&'a str],
     pub forks: bool,
     /// The time limit of each fork.
@@ -57,13 +58,78 @@ pub enum Fate {
     Compiled,
 }
 
-impl Plan<'_> {
-    /// Makes `llc`, which must be a worker, follow this plan.
-    pub fn attach(&self, llc: Invocation, folder: &Path) -> Result<Invocation> {
-        let path = folder.join("plan.json");
-        fs::write(&path, serde_json::to_vec(self).expect("a plan is plain data"))
-            .cannot("write", &path)?;
-        Ok(llc.env("SPILLBENCH_PLAN", path))
+/// A plan, and how llc would have been started for it.
+#[derive(Serialize)]
+struct Request<'a> {
+    #[serde(flatten)]
+    plan: &'a Plan<'a>,
+    arguments: Vec<&'a Path>,
+    directory: &'a Path,
+    input: &'a Path,
+    folder: &'a Path,
+}
+
+/// What llc printed.
+pub struct Printed {
+    pub stdout: Vec<u8>,
+    pub log: String,
+}
+
+/// As many running copies of a worker as were ever busy at once.
+pub struct Workers {
+    pub compiler: Compiler,
+    limits: Limits,
+    idle: Mutex<Vec<Running>>,
+}
+
+struct Running(Child);
+
+impl Workers {
+    pub fn new(compiler: Compiler, limits: Limits) -> Self {
+        Self { compiler, limits, idle: Mutex::default() }
+    }
+
+    /// Acts as `llc` would under `plan`, with its files in `folder`. Gives nothing if that fails.
+    pub fn run(&self, plan: &Plan, llc: &Invocation, folder: &Path) -> Option<Printed> {
+        let request = Request {
+            plan,
+            arguments: llc.args.iter().map(Path::new).collect(),
+            directory: llc.folder.as_deref().unwrap_or(Path::new(".")),
+            input: llc.stdin.as_deref().unwrap_or(Path::new("/dev/null")),
+            folder,
+        };
+        let line = serde_json::to_string(&request).ok()? + "\n";
+        let idle = self.idle.lock().ok()?.pop();
+        let mut worker = idle.or_else(|| self.start().ok())?;
+        let succeeded = worker.ask(&line)?;
+        self.idle.lock().ok()?.push(worker);
+        let read = |name| fs::read(folder.join(name)).ok().filter(|_| succeeded);
+        Some(Printed {
+            stdout: read("stdout")?,
+            log: String::from_utf8_lossy(&read("log")?).into(),
+        })
+    }
+
+    fn start(&self) -> io::Result<Running> {
+        let llc = self.compiler.llc.invocation.clone().without_symbolizer();
+        llc.env("SPILLBENCH_SERVE", "1").start(self.limits).map(Running)
+    }
+}
+
+impl Running {
+    /// Whether the compile succeeded, or nothing if the worker itself is gone.
+    fn ask(&mut self, line: &str) -> Option<bool> {
+        self.0.stdin.as_mut()?.write_all(line.as_bytes()).ok()?;
+        let mut reply = [0];
+        self.0.stdout.as_mut()?.read_exact(&mut reply).ok()?;
+        Some(reply == *b"+")
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        let _ = self.0.wait();
     }
 }
 

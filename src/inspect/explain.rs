@@ -11,6 +11,10 @@ use crate::compile::Job;
 use crate::digest::Digest;
 use crate::results::Explanation;
 
+/// A loop pass would print its loop alone, which could not be compared with a function.
+const IR_DUMPS: [&str; 3] =
+    ["-print-after-all", "-print-loop-func-scope", "-stop-after=finalize-isel"];
+
 /// What llc printed after one pass. A pass that changed nothing has no text.
 struct Dump {
     pass: String,
@@ -51,10 +55,10 @@ impl Case<'_> {
         let early = compare(&["-print-changed", "-stop-before=phi-node-elimination"])?;
         match early.map_or_else(|| compare(&["-print-changed"]), |found| Ok(Some(found)))? {
             // -print-changed sees only MIR, so a difference in its first dump may be older.
-            Some((true, found)) => Ok(Some(
-                compare(&["-print-after-all", "-stop-after=finalize-isel"])?
-                    .map_or(found, |(_, older)| older),
-            )),
+            Some((true, found)) => {
+                let older = compare(&IR_DUMPS)?;
+                Ok(Some(older.map_or(found, |(_, older)| older)))
+            }
             found => Ok(found.map(|(_, explanation)| explanation)),
         }
     }
@@ -62,12 +66,12 @@ impl Case<'_> {
 
 fn dumps(job: &Job, ir_name: &str, flags: &[&str]) -> Result<Vec<Dump>> {
     static HEADING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^(?:[#;] )?\*\*\* IR Dump After (.*?)(?: on .*?)?( omitted because no change| filtered out)? \*\*\*:?\n").expect("the pattern is valid")
+        Regex::new(r"(?m)^(?:[#;] )?\*\*\* IR Dump After (.*?)(?: on .*?)?( omitted because no change| filtered out)? \*\*\*:?(?: \(loop: .*\))?\n").expect("the pattern is valid")
     });
     let llc = job
         .invocation()
         .without_symbolizer()
-        .args(flags)
+        .args(flags.iter().filter(|flag| job.compiler.major >= 20 || **flag != IR_DUMPS[1]))
         .arg(format!("-filter-print-funcs={ir_name}"));
     let finished = llc.args(["-o", "/dev/null"]).run(job.workshop.limits)?;
     let log = finished.log();

@@ -40,8 +40,9 @@ impl<'a> Case<'a> {
             return Ok(None);
         }
         let extractor = self.bench.loader.tool("llvm-extract")?.invocation;
-        let extractor =
-            extractor.args([format!("-func={ir_name}"), "-S".into()]).stdin(self.input.path());
+        // The order of a value's uses can decide the code.
+        let flags = [&format!("-func={ir_name}"), "-S", "-preserve-ll-uselistorder"];
+        let extractor = extractor.args(flags).stdin(self.input.path());
         let finished = extractor.run(self.bench.workshop.limits)?;
         if finished.succeeded() { self.input_of(finished.stdout) } else { Ok(None) }
     }

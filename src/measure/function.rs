@@ -168,6 +168,10 @@ fn read_code(
         weighted.or((instructions == 0.0).then_some(0.0)),
         Unknown::NoFrequencies,
     );
+    let in_loops = function.blocks.iter().filter(|block| block.loop_depth > 0);
+    if in_loops.flat_map(|block| &block.statements).any(|line| target.is_conditional_exit(line)) {
+        row.set(Metric::WeightedInstructions, None, Unknown::HiddenLoopExit);
+    }
 
     let copies: u32 = function.instructions().map(|instruction| target.copies(instruction)).sum();
     row.metrics.set(Metric::Copies, f64::from(copies));

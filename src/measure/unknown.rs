@@ -9,6 +9,7 @@ pub enum Unknown {
     OtherAllocator,
     ScalarSpillsInMemory,
     NoFrequencies,
+    HiddenLoopExit,
     NoSize,
     NoFrame,
     SavesNotListed,
@@ -23,7 +24,7 @@ impl Unknown {
             Self::OtherAllocator | Self::ScalarSpillsInMemory => {
                 &[Spills, Reloads, WeightedSpills, WeightedReloads]
             }
-            Self::NoFrequencies => &[WeightedInstructions],
+            Self::NoFrequencies | Self::HiddenLoopExit => &[WeightedInstructions],
             Self::NoSize => &[CodeBytes],
             Self::NoFrame => &[StackBytes],
             Self::SavesNotListed => &[CalleeSaved, UnusedCalleeSaved],
@@ -50,6 +51,9 @@ impl Unknown {
             }
             Self::NoFrequencies => {
                 "llc wrote no block frequencies. It writes them only for ELF, and old releases never do."
+            }
+            Self::HiddenLoopExit => {
+                "A loop holds a predicated return, which LLVM's frequencies take for no way out."
             }
             Self::NoSize => {
                 "The assembly does not settle the size, and llc wrote no object file that holds it."

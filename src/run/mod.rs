@@ -14,7 +14,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::rows::UnitReport;
-use self::sharing::Sharing;
+pub use self::sharing::Sharing;
 use crate::compile::{Job, Workshop};
 use crate::digest::Digest;
 use crate::experiment::Experiment;

@@ -18,7 +18,7 @@ const FEWEST_UNITS: usize = 8;
 /// About two CPU minutes of plain compiles, which repays the download of LLVM's source.
 const WORTH_A_DOWNLOAD: u64 = 300_000_000;
 /// The share of each policy's work that is compiled again plainly.
-const SAMPLE_PERCENT: u64 = 2;
+const SAMPLE_PERCENT: u64 = 1;
 
 #[derive(Default)]
 pub struct Sharing {
@@ -59,8 +59,9 @@ impl Sharing {
                 worker: true,
                 ..Build::default()
             };
-            match toolchain.patched(&build) {
-                Ok(worker) => sharing.teams.push(Team::form(&bench.workshop, worker, &policies)?),
+            let form = |worker| Team::form(&bench.workshop, worker, &policies);
+            match toolchain.patched(&build).and_then(form) {
+                Ok(team) => sharing.teams.push(team),
                 Err(error) => {
                     let cause = error.to_string();
                     bench.context.progress.note(&format!(

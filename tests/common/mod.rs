@@ -52,3 +52,13 @@ pub fn patched_llc() -> &'static Path {
     });
     &LLC
 }
+
+/// A sample of the tests in some of LLVM's folders, as a suite's `lit` names them.
+pub fn every_nth_test(folders: &[&str], n: usize) -> Vec<String> {
+    let root = toolchain().test_root().unwrap();
+    let walk = |folder| walkdir::WalkDir::new(root.join(folder)).sort_by_file_name();
+    let files = folders.iter().flat_map(walk).map(|entry| entry.unwrap().into_path());
+    let tests =
+        files.filter(|file| file.extension().is_some_and(|end| end == "ll" || end == "mir"));
+    tests.step_by(n).map(|test| test.strip_prefix(&root).unwrap().display().to_string()).collect()
+}

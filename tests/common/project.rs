@@ -32,7 +32,7 @@ impl Project {
         fs::create_dir(project.cache()).unwrap();
         fs::create_dir(project.path("")).unwrap();
         for shared in
-            ["toolchains", "builds", "apt", "datasets", "clang", "ir", "linked-modules", "inputs"]
+            "toolchains builds apt datasets clang ir linked-modules inputs programs".split(' ')
         {
             let real = context().cache.root().join(shared);
             fs::create_dir_all(&real).unwrap();

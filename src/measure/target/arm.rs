@@ -88,6 +88,17 @@ impl Target for Arm {
                 .is_some_and(|[to, from]| is_high(to) != is_high(from))
     }
 
+    fn is_conditional_exit(&self, instruction: &Statement) -> bool {
+        let mnemonic = instruction.name.split('.').next().unwrap_or_default();
+        let is_conditional = |base| is(instruction, base) && mnemonic != base;
+        let operands = instruction.operands;
+        is_conditional("bx")
+            || is_conditional("b") && !operands.starts_with(".L")
+            || is_conditional("pop") && operands.ends_with("pc}")
+            || is_conditional("ldr") && operands == "pc, [sp], #4"
+            || is_conditional("mov") && operands == "pc, lr"
+    }
+
     /// Unwind directives tell a saved register from one that is pushed only to move the stack.
     /// llc writes them only for an EABI triple.
     fn saved_registers(&self, function: &Function, _: &str) -> Option<Vec<Register>> {

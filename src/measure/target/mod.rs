@@ -73,6 +73,11 @@ pub trait Target: Sync {
         false
     }
 
+    /// Whether it may or may not leave the function, which no edge of LLVM's graph shows.
+    fn is_conditional_exit(&self, _instruction: &Statement) -> bool {
+        false
+    }
+
     /// The registers that the prologue saves, if that can be told.
     fn saved_registers(&self, function: &Function, convention: &str) -> Option<Vec<Register>>;
 
