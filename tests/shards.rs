@@ -163,6 +163,23 @@ fn a_suite_of_which_no_shard_compiled_anything_fails_the_merge() {
     merge(&project, &["a"]).exits(2).says("nothing in suite");
 }
 
+#[test]
+fn a_timed_pass_need_run_in_only_one_shard() {
+    let project = with_files(&[1]);
+    let function = "define void @f() { ret void }";
+    project.write("gpu.ll", format!("target triple = \"amdgcn-amd-amdhsa\"\n{function}"));
+    let suites = format!(
+        "files = [\"gpu.ll\"]\n[[suite]]\nname = \"arm\"\nfiles = [\"0.ll\"]\nflags = [{M4}]"
+    );
+    for (pass, status) in [("si-fold-operands", 0), ("riscv-merge-base-offset", 2)] {
+        let timed = format!("compile_time = {{ repeats = 3, passes = [\"{pass}\"] }}\n");
+        project.write("x.toml", timed + &experiment(&suites, NO_LICM));
+        run_shard(&project, "1", "1/2", &[]);
+        run_shard(&project, "2", "2/2", &[]);
+        merge(&project, &["1", "2"]).exits(status);
+    }
+}
+
 /// Saves made-up results as shards, with a diff for each changed function, and gives their folders.
 fn write_shards(
     project: &Project,
@@ -185,6 +202,7 @@ fn write_shards(
             basis: Default::default(),
             places,
             filtered_suites: Default::default(),
+            timed_passes: Vec::new(),
             shared: Default::default(),
             mismatched: Default::default(),
             option_reads: Default::default(),

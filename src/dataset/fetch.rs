@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::error::IoResultExt;
 use crate::process::{Invocation, Limits};
 use crate::toolchain::{Product, untar};
-use crate::{Context, Error, Result, apt};
+use crate::{Context, Error, Result, apt, conda};
 
 #[derive(Clone, Debug)]
 pub enum Origin {
@@ -215,7 +215,7 @@ fn unpack_sdist(name: &str, pin: &Pin, scratch: &Path) -> Result<PathBuf> {
 fn install_conda_package(name: &str, version: &str, prefix: &Path) -> Result<()> {
     let remedy = "install micromamba, or choose gfx900, gfx90a or gfx1030, which need only apt";
     let wanted = format!("{name}={version}");
-    let finished = client(&["micromamba", "mamba", "conda"], name, remedy)?
+    let finished = client(&conda::CLIENTS, name, remedy)?
         .args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"])
         .args(["--channel", "conda-forge", &wanted, "--prefix"])
         .arg(prefix)

@@ -1,6 +1,6 @@
 //! Fetches the code of the functions that the report will show, and explains the worst.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -13,14 +13,10 @@ use crate::results::{Diff, FunctionRow, Listing};
 use crate::suite::Input;
 use crate::{Result, compare};
 
-/// An explanation takes four small compiles. Each policy gets one, and a few get more.
-const EXPLANATIONS: usize = 8;
-const MOST_EXPLANATIONS_PER_POLICY: usize = 3;
-
-struct Wanted<'a> {
-    rank: usize,
-    row: &'a FunctionRow,
-    is_explained: bool,
+pub struct Wanted<'a> {
+    pub rank: usize,
+    pub row: &'a FunctionRow,
+    pub is_explained: bool,
 }
 
 /// `texts` holds each unit's [`super::UnitReport::texts`].
@@ -29,9 +25,7 @@ pub fn collect(
     rows: &[FunctionRow],
     texts: &[Vec<Option<Digest>>],
 ) -> Result<Vec<Diff>> {
-    let per_policy =
-        (EXPLANATIONS / (bench.compilers.len() - 1).max(1)).clamp(1, MOST_EXPLANATIONS_PER_POLICY);
-    let worst: HashSet<_> = compare::worst_regressions(rows, per_policy).into_iter().collect();
+    let worst = compare::to_explain(rows, bench.compilers.len());
     let mut wanted: BTreeMap<_, Vec<Wanted>> = BTreeMap::new();
     for (rank, index) in compare::notable(rows).into_iter().enumerate() {
         let row = &rows[index];
@@ -53,7 +47,7 @@ pub fn collect(
     Ok(diffs.into_iter().flatten().sorted_by_key(|(rank, _)| *rank).map(|(_, diff)| diff).collect())
 }
 
-fn of_unit(
+pub fn of_unit(
     bench: &Bench,
     input: &Input,
     texts: &[Option<Digest>],

@@ -116,10 +116,10 @@ impl<'a> Bench<'a> {
     /// The rows of units and functions alone, and each unit's [`UnitReport::texts`].
     pub(crate) fn tabulate(&self, options: Options) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
         let (reports, mismatched) = self.evaluate_and_check(self.plan(options)?, options)?;
-        let mut notes = mismatched.iter().map(mismatch).collect_vec();
-        notes.extend(rows::unread_options(self, &reports));
+        let reads = rows::option_reads(self, &reports);
         let (mut results, texts) = self.assemble(options, reports)?;
-        results.setup.notes = notes;
+        let unread = reads.notes(&results.setup);
+        results.setup.notes = mismatched.iter().map(mismatch).chain(unread).collect();
         Ok((results, texts))
     }
 
@@ -129,6 +129,9 @@ impl<'a> Bench<'a> {
             check_something_compiled(&results, &suite.name, !suite.functions.is_empty())?;
         }
         self.execute_and_time(options, &mut results)?;
+        if let Some(request) = &self.experiment.compile_time {
+            timing::check_passes_ran(&request.passes, &results.timings)?;
+        }
         results.diffs = diffs::collect(self, &results.functions, &texts)?;
         self.note_work(texts.len());
         Ok(results)

@@ -1,20 +1,19 @@
 //! Runs one shard: the experiment with fewer units, and what a merge needs besides its rows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::rows::UnitReport;
+use super::diffs::{self, Wanted};
+use super::rows::{self, UnitReport};
 use super::sharing::Sharing;
 use super::{Bench, Options};
-use crate::compile::Listed;
 use crate::digest::Digest;
 use crate::experiment::Inputs;
-use crate::inspect::Case;
-use crate::results::{Change, Diff, FunctionRow, Listing, Name, Results};
-use crate::shard::{self, Basis, Manifest, OptionReads, Shard, Split};
+use crate::results::{Change, Diff, Name, Results};
+use crate::shard::{self, Basis, Manifest, Shard, Split};
 use crate::suite::{Input, LoadedSuite};
 use crate::{Result, compare};
 
@@ -60,9 +59,10 @@ impl Bench<'_> {
             basis,
             places,
             filtered_suites: filtered.map(|suite| suite.name.clone()).collect(),
+            timed_passes: whole.compile_time.iter().flat_map(|it| it.passes.clone()).collect(),
             shared: part.shared_policies(&reports),
             mismatched: mismatched.into_iter().collect(),
-            option_reads: part.option_reads(&reports),
+            option_reads: rows::option_reads(&part, &reports),
         };
         let (mut results, texts) = part.assemble(options, reports)?;
         part.execute_and_time(options, &mut results)?;
@@ -76,16 +76,6 @@ impl Bench<'_> {
         shared.map(|policy| self.experiment.policies[policy].name.clone()).collect()
     }
 
-    fn option_reads(&self, reports: &[UnitReport]) -> OptionReads {
-        let mut reads = OptionReads::default();
-        for ((suite, _), report) in self.units().zip(reports) {
-            for (policy, unread) in self.experiment.policies.iter().zip(&report.unread) {
-                reads.add(&suite.suite.name, &policy.flags.0, unread.as_deref());
-            }
-        }
-        reads
-    }
-
     /// A diff for every changed function.
     fn all_diffs<'b>(
         &'b self,
@@ -95,7 +85,12 @@ impl Bench<'_> {
         let explained = compare::to_explain(&results.functions, self.compilers.len());
         let mut changed = (results.functions.iter().enumerate())
             .filter(|(_, row)| row.change != Change::Same)
-            .map(|(index, row)| ((&row.suite, &row.unit), (row, explained.contains(&index))))
+            .map(|(rank, row)| {
+                (
+                    (&row.suite, &row.unit),
+                    Wanted { rank, row, is_explained: explained.contains(&rank) },
+                )
+            })
             .into_group_map();
         let mut units = self.units().zip(texts).filter_map(move |((suite, unit), texts)| {
             let rows = changed.remove(&(&suite.suite.name, &unit.name))?;
@@ -103,53 +98,11 @@ impl Bench<'_> {
         });
         let batches = std::iter::from_fn(move || {
             let batch = units.by_ref().take(UNITS_AT_ONCE).collect_vec();
-            let diffs = batch.par_iter().map(|(input, texts, rows)| self.diffs(input, texts, rows));
+            let diffs = batch
+                .par_iter()
+                .map(|(input, texts, rows)| diffs::of_unit(self, input, texts, rows));
             (!batch.is_empty()).then(|| diffs.collect::<Vec<_>>())
         });
-        Box::new(batches.flatten().flatten_ok())
-    }
-
-    /// `rows` are of one unit, each with whether to explain it.
-    fn diffs(
-        &self,
-        input: &Input,
-        texts: &[Option<Digest>],
-        rows: &[(&FunctionRow, bool)],
-    ) -> Result<Vec<Diff>> {
-        let jobs = self.jobs(input);
-        let listings = |policy: usize| {
-            texts[policy].map_or(Ok(HashMap::new()), |text| jobs[policy].listings(text))
-        };
-        let listing = |listed: Option<&Listed>| {
-            listed.map(|listed| Listing::clone(&listed.listing)).unwrap_or_default()
-        };
-        let baseline = listings(0)?;
-        let mut diffs = Vec::new();
-        for (policy, name) in self.experiment.policies.iter().map(|it| &it.name).enumerate() {
-            let own = rows.iter().filter(|(row, _)| row.policy == *name).collect_vec();
-            let changed = if own.is_empty() { continue } else { listings(policy)? };
-            for (row, is_explained) in own {
-                let (before, after) = (baseline.get(&*row.function), changed.get(&*row.function));
-                let case = Case { bench: self, input, policy, symbol: &row.function };
-                let explanation = match before.zip(after).filter(|_| *is_explained) {
-                    Some((before, after)) => {
-                        case.explain_named(&before.ir_name, [before.code, after.code])?
-                    }
-                    None => None,
-                };
-                diffs.push(Diff {
-                    suite: row.suite.clone(),
-                    unit: row.unit.clone(),
-                    function: row.function.clone(),
-                    policy: row.policy.clone(),
-                    before: listing(before),
-                    after: listing(after),
-                    before_command: jobs[0].command(&[]).to_string(),
-                    after_command: jobs[policy].command(&[]).to_string(),
-                    explanation,
-                });
-            }
-        }
-        Ok(diffs)
+        Box::new(batches.flatten().flatten_ok().map_ok(|(_, diff)| diff))
     }
 }

@@ -1,8 +1,6 @@
 //! Turns a unit's trials into rows of the results.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-
-use itertools::Itertools;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::sharing::Sharing;
 use super::trial::{self, Trial};
@@ -15,6 +13,7 @@ use crate::failure::Failure;
 use crate::measure::{MeasuredFunction, Unknown};
 use crate::metrics::{Metric, Metrics};
 use crate::results::{Change, FunctionRow, Gap, Name, Status, UnitRow};
+use crate::shard::OptionReads;
 use crate::suite::{Input, LoadedSuite, Unit};
 
 /// All that a run keeps of a unit.
@@ -191,33 +190,12 @@ pub fn gaps(experiment: &Experiment, reports: &[UnitReport]) -> Vec<Gap> {
     totals.into_iter().map(gap).collect()
 }
 
-/// A sentence for each policy with options that some suites never made llc read.
-pub fn unread_options(bench: &Bench, reports: &[UnitReport]) -> Vec<String> {
-    let by_suite =
-        bench.units().zip(reports).into_group_map_by(|((suite, _), _)| &suite.suite.name);
-    let mut suites_by_option: BTreeMap<&str, BTreeSet<&Name>> = BTreeMap::new();
-    let mut read = HashSet::new();
-    for (index, policy) in bench.experiment.policies.iter().enumerate() {
-        for (flag, (suite, reports)) in policy.flags.0.iter().cartesian_product(&by_suite) {
-            let option = flag.split('=').next().unwrap_or(flag);
-            let mut units = reports.iter().filter_map(|(_, report)| report.unread.get(index));
-            if units.all(|unread| unread.as_ref().is_some_and(|unread| unread.contains(flag))) {
-                suites_by_option.entry(option).or_default().insert(suite);
-            } else {
-                read.insert((option, *suite));
-            }
+pub fn option_reads(bench: &Bench, reports: &[UnitReport]) -> OptionReads {
+    let mut reads = OptionReads::default();
+    for ((suite, _), report) in bench.units().zip(reports) {
+        for (policy, unread) in bench.experiment.policies.iter().zip(&report.unread) {
+            reads.add(&suite.suite.name, &policy.flags.0, unread.as_deref());
         }
     }
-    let sentence = |(option, suites): (&str, BTreeSet<&Name>)| {
-        let suites =
-            suites.into_iter().filter(|suite| !read.contains(&(option, suite))).collect_vec();
-        let subject = if suites.len() == 1 { "that suite" } else { "those suites" };
-        (!suites.is_empty()).then(|| {
-            format!(
-                "llc never read {option} on {}, so {subject} cannot judge it.",
-                suites.iter().join(", ")
-            )
-        })
-    };
-    suites_by_option.into_iter().filter_map(sentence).collect()
+    reads
 }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::file::ShardFile;
 use super::{OptionReads, agreement};
 use crate::results::{Diff, Name, Results, Setup};
-use crate::{Result, compare, run};
+use crate::{Result, compare, run, timing};
 
 pub fn merge(folders: &[PathBuf]) -> Result<Results> {
     let mut shards: Vec<_> = folders.iter().map(|folder| ShardFile::open(folder)).try_collect()?;
@@ -22,6 +22,7 @@ pub fn merge(folders: &[PathBuf]) -> Result<Results> {
         let is_filtered = shards[0].manifest.filtered_suites.contains(&suite.name);
         run::check_something_compiled(&results, &suite.name, is_filtered)?;
     }
+    timing::check_passes_ran(&shards[0].manifest.timed_passes, &results.timings)?;
     let mismatched: BTreeSet<_> =
         shards.iter().flat_map(|file| &file.manifest.mismatched).collect();
     let policies = setup.policies.iter().map(|policy| &policy.name);

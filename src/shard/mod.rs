@@ -39,6 +39,9 @@ pub struct Manifest {
     pub places: Vec<usize>,
     /// The suites that keep only some functions.
     pub filtered_suites: BTreeSet<Name>,
+    /// The passes that `[compile_time]` names.
+    #[serde(default)]
+    pub timed_passes: Vec<String>,
     /// The policies whose rows come from shared compiles.
     pub shared: BTreeSet<Name>,
     /// Those whose shared compiles differed from plain ones, and were thrown away.

@@ -27,12 +27,11 @@ pub fn measure(bench: &Bench, request: &CompileTime, rows: &[UnitRow]) -> Result
     let total: u64 = units.iter().map(|(.., input)| input.module.cost).sum();
     let step = bench.context.progress.step("Timing", total * u64::from(request.repeats));
 
-    let (mut timings, mut unseen) = (Vec::new(), request.passes.iter().collect_vec());
+    let mut timings = Vec::new();
     for (suite, unit, input) in units {
         let jobs = bench.jobs(input);
         let titles: Vec<_> =
             jobs.iter().map(|job| passes::titles(job, &request.passes)).try_collect()?;
-        unseen.retain(|pass| titles.iter().all(|titles| !titles.contains_key(*pass)));
         for repeat in 0..request.repeats {
             // A machine's speed drifts, so the policies alternate, and take turns to go first.
             for index in (0..jobs.len()).map(|offset| (offset + repeat as usize) % jobs.len()) {
@@ -57,12 +56,18 @@ pub fn measure(bench: &Bench, request: &CompileTime, rows: &[UnitRow]) -> Result
             step.advance(input.module.cost);
         }
     }
-    match unseen.first().filter(|_| !timings.is_empty()) {
+    Ok(timings)
+}
+
+/// For a whole run: one shard may lack the only units that run a pass.
+pub fn check_passes_ran(passes: &[String], timings: &[Timing]) -> Result<()> {
+    let ran = |pass: &String| timings.iter().any(|timing| timing.pass_seconds.contains_key(pass));
+    match passes.iter().find(|pass| !ran(pass)).filter(|_| !timings.is_empty()) {
         Some(pass) => {
             Err(Error::input(format!("no compile ran the pass `{pass}` that [compile_time] names"))
                 .help("`llc -debug-pass=Arguments` lists the passes of a compile"))
         }
-        None => Ok(timings),
+        None => Ok(()),
     }
 }
 
