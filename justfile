@@ -25,15 +25,15 @@ audit:
 rebuilds:
     cargo test --release --locked --test toolchain_slow -- --ignored --test-threads 1
 
-# Check that shared compiles give the rows of plain ones, for every dataset and 43 options
-equality:
-    cargo test --release --locked --test sharing -- --ignored --nocapture
+# Check that shared compiles give the rows of plain ones, for 44 options on a shard of every dataset
+equality shard="1/1":
+    SHARD="$1" cargo test --release --locked --test sharing -- --ignored --nocapture
 
 # Check that the tuner gets near the best of a grid with a quarter of its compiles
 tuner:
     cargo test --release --locked --test tune -- --ignored --nocapture
 
-# Race bare llc under xargs: licm-sink, sweep, lit, unshareable, or all
+# Race bare llc under xargs: licm-sink, sweep, lit, lit-sample, unshareable, or all; add off or on for one verifier setting
 bench *races:
     cargo bench --locked --bench peer -- "$@"
 

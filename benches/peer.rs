@@ -7,18 +7,18 @@ mod common;
 use std::cmp::Reverse;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use common::project::Project;
 use itertools::Itertools;
-use rayon::prelude::*;
-use spillbench::compile::{Job, VERIFY};
+use spillbench::compile::VERIFY;
 use spillbench::experiment::Experiment;
-use spillbench::failure::Failure;
 use spillbench::process::{Invocation, Limits};
 use spillbench::run::{Bench, Sharing};
-use spillbench::suite::Input;
 use spillbench::toolchain::Toolchain;
+
+/// On these llc runs until it is out of memory, so neither side is given them.
+const ENDLESS: [&str; 1] = ["GlobalISel/function-returns.ll"];
 
 /// Each race's name and experiment.
 fn races() -> Vec<(&'static str, toml::Table)> {
@@ -32,7 +32,9 @@ fn races() -> Vec<(&'static str, toml::Table)> {
     let thresholds = (1..=16).map(|step| step * 6).collect_vec();
     let four = licm_sink["policy"].as_array().unwrap()[..4].to_vec();
     let folders = ["llvm/test/CodeGen/Thumb2", "llvm/test/CodeGen/AMDGPU"];
-    let lit = |paths: Vec<String>| {
+    let lit = |stride| {
+        let mut paths = common::every_nth_test(&folders, stride);
+        paths.retain(|path| !ENDLESS.iter().any(|name| path.ends_with(name)));
         let four = four.clone();
         with(toml::toml! { suite = [{ lit = paths }] policy = four })
     };
@@ -44,8 +46,8 @@ fn races() -> Vec<(&'static str, toml::Table)> {
                 toml::toml! { policy = [{ name = "split", sweep = { "-machine-sink-split-probability-threshold" = thresholds } }] },
             ),
         ),
-        ("lit", lit(folders.map(String::from).into())),
-        ("lit-sample", lit(common::every_nth_test(&folders, 16))),
+        ("lit", lit(1)),
+        ("lit-sample", lit(16)),
         (
             "unshareable",
             with(
@@ -55,29 +57,17 @@ fn races() -> Vec<(&'static str, toml::Table)> {
     ]
 }
 
-fn bare(job: &Job) -> Invocation {
-    let output = if job.flags.is_partial_pipeline() { "-filetype=asm" } else { "-filetype=obj" };
-    let llc = job.compiler.llc.invocation.clone().args(&job.flags.0);
-    llc.arg(job.input.path()).args([output, "-o", "/dev/null"]).without_symbolizer()
-}
-
-/// The peer's inputs, longest first. On a few of LLVM's tests llc never finishes an object file,
-/// and the peer is let off those.
-fn inputs<'a>(bench: &'a Bench) -> Vec<&'a Input> {
-    let limits = Limits { time: Some(Duration::from_secs(60)), memory_bytes: Some(1 << 30) };
-    let ends = |input: &&Input| {
-        let failure = || Failure::of(&bare(&bench.job(input, 0)).run(limits).unwrap()).unwrap();
-        input.checks.is_empty() || failure().is_none_or(|failure| failure.is_repeatable())
-    };
-    let inputs = bench.inputs().sorted_by_key(|input| Reverse(input.module.cost)).collect_vec();
-    inputs.into_par_iter().with_max_len(1).filter(ends).collect()
-}
-
-fn peer(project: &Project, bench: &Bench, inputs: &[&Input], verify: bool) -> Cost {
-    let commands = inputs
-        .iter()
-        .flat_map(|input| bench.jobs(input))
-        .map(|job| bare(&job).args((verify && job.input.may_verify).then_some(VERIFY)).args);
+/// `xargs -P` over every compile, longest first.
+fn peer(project: &Project, bench: &Bench, verify: bool) -> Cost {
+    let inputs = bench.inputs().sorted_by_key(|input| Reverse(input.module.cost));
+    let commands = inputs.flat_map(|input| bench.jobs(input)).map(|job| {
+        // R600 has no object files, and can hang if asked for one.
+        let is_text = job.flags.is_partial_pipeline() || job.input.triple.starts_with("r600");
+        let output = if is_text { "-filetype=asm" } else { "-filetype=obj" };
+        let verifier = (verify && job.input.may_verify).then_some(VERIFY);
+        let llc = job.compiler.llc.invocation.clone().args(&job.flags.0).args(verifier);
+        llc.arg(job.input.path()).args([output, "-o", "/dev/null"]).args
+    });
     let commands = commands.collect_vec();
     // xargs takes a fixed number of words to a command, so the short ones repeat a harmless flag.
     let width = commands.iter().map(Vec::len).max().unwrap();
@@ -148,10 +138,9 @@ fn main() {
         // Both sides start with the IR and the compilers made.
         let bench = Bench::prepare(&context, &experiment, &toolchain).unwrap();
         Sharing::plan(&bench).unwrap();
-        let inputs = inputs(&bench);
         let [off, on] = [("off", false), ("on", true)].map(|(mode, verify)| {
             let costs = is_in(&modes, mode)
-                .then(|| (peer(&project, &bench, &inputs, verify), ours(&project, verify)));
+                .then(|| (peer(&project, &bench, verify), ours(&project, verify)));
             costs.inspect(|(peer, ours)| print_row(name, &format!("{mode} in both"), *peer, *ours))
         });
         if let Some(((peer, _), (_, ours))) = off.zip(on) {

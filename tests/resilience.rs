@@ -91,12 +91,12 @@ fn an_interrupted_run_leaves_no_llc_and_the_next_one_resumes() {
         });
         assert_eq!(good.file("index.html"), page);
 
-        // The shortest unit came last, and its baseline had finished.
+        // The shortest unit came last, and its baseline had finished. Explaining takes three more.
         fs::remove_file(project.path("hang")).unwrap();
         let resumed = project
             .spillbench("resumed", &["run", "x.toml", "--no-verify"])
             .exits(0)
-            .says("Ran 1 compile ");
+            .says("Ran 4 compiles ");
         assert_eq!(resumed.file("functions.csv"), rows);
     }
 }

@@ -5,7 +5,7 @@ mod common;
 use common::project::{Project, Run};
 
 /// LLVM's own options, chosen for when and how they are read.
-const AWKWARD: [&str; 36] = [
+const AWKWARD: [&str; 35] = [
     // While the pipeline is built.
     "-disable-machine-licm",
     "-disable-machine-cse",
@@ -20,7 +20,6 @@ const AWKWARD: [&str; 36] = [
     "-min-jump-table-entries=2",
     "-machine-sink-bfi=false",
     // Between selection and allocation.
-    "-sink-insts-to-avoid-spills",
     "-hoist-cheap-insts",
     "-machine-sink-split=false",
     "-avoid-speculation=false",
@@ -51,12 +50,14 @@ const AWKWARD: [&str; 36] = [
     "-opt-bisect-limit=40",
 ];
 
-const SHIPPED: [&str; 8] = [
+const SHIPPED: [&str; 9] = [
     "-licm-hoist-remat=any",
     "-licm-hoist-remat=spare-hardware-loops",
     "-sink-before-licm",
     "-sink-under-pressure",
     "-sink-when-profitable",
+    // It leaves alone a kernel on which stock LLVM fails its verifier, and changes others beside it.
+    "-sink-insts-to-avoid-spills",
     "-regalloc-generic-hint=keep",
     "-regalloc-max-copy-hints=1",
     "-isel-live-ins=lazy",

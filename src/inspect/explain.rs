@@ -33,7 +33,7 @@ impl Case<'_> {
         let [baseline, policy] = self.jobs();
         let explain = || {
             // Alone, a function can lose what it takes from the rest of its module.
-            if let Some(alone) = &self.extract(ir_name)? {
+            if let Some(alone) = &self.bench.loader.extract(self.input, &[ir_name])? {
                 let alone = Case { input: alone, ..*self };
                 if alone.measure()?.map(|sides| sides.map(|side| side.code())) == Some(code) {
                     return alone.first_difference(ir_name);

@@ -34,26 +34,6 @@ impl<'a> Case<'a> {
         Ok(measure(&baseline, self.symbol)?.zip(measure(&policy, self.symbol)?).map(Into::into))
     }
 
-    /// A module of this function alone, which is much quicker to work with.
-    fn extract(&self, ir_name: &str) -> Result<Option<Input>> {
-        if self.input.module.is_mir {
-            return Ok(None);
-        }
-        let extractor = self.bench.loader.tool("llvm-extract")?.invocation;
-        // The order of a value's uses can decide the code.
-        let flags = [&format!("-func={ir_name}"), "-S", "-preserve-ll-uselistorder"];
-        let extractor = extractor.args(flags).stdin(self.input.path());
-        let finished = extractor.run(self.bench.workshop.limits)?;
-        if finished.succeeded() { self.input_of(finished.stdout) } else { Ok(None) }
-    }
-
-    /// Other IR with this unit's flags.
-    fn input_of(&self, ir: Vec<u8>) -> Result<Option<Input>> {
-        let module =
-            self.bench.loader.with_opener(false, |opener| opener.module(None, ir, false))?;
-        Ok(module.ok().map(|module| Input::as_given(module, self.input.flags.clone())))
-    }
-
     fn is_one_sided(&self) -> Error {
         Error::input(format!("{} does not compile on both sides", self.symbol))
             .help("its row in units.csv or functions.csv says why")

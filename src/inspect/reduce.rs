@@ -84,7 +84,7 @@ impl Case<'_> {
             .invocation
             .args(["-S", "-passes=instnamer", "-o"])
             .arg(&start);
-        let alone = self.extract(&sides[0].ir_name)?;
+        let alone = bench.loader.extract(self.input, &[&sides[0].ir_name])?;
         for input in alone.iter().chain([self.input]) {
             namer.clone().stdin(input.path()).output()?;
             criteria.hazards = Hazards::of(&text::read(&start)?);
@@ -111,7 +111,8 @@ impl Case<'_> {
             .output()?;
 
         let ir = lit_test::tidy(&text::read(&end)?);
-        let input = self.input_of(ir.clone().into_bytes())?.ok_or_else(|| self.is_one_sided())?;
+        let input = bench.loader.input_like(self.input, ir.clone().into_bytes())?;
+        let input = input.ok_or_else(|| self.is_one_sided())?;
         let reduced = Case { input: &input, ..*self };
         let values = reduced
             .measure()?

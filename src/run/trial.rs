@@ -1,5 +1,7 @@
 //! One unit under every policy: compiled, verified where it changed, and checked if it is a test.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
 use super::sharing::Sharing;
@@ -43,7 +45,7 @@ pub fn all(
     };
     let mut trials: Vec<Trial> = jobs.par_iter().zip(shared).map(trial).collect::<Result<_>>()?;
     refuse_unknown_features(bench, &trials)?;
-    verify(&jobs, &mut trials, options)?;
+    verify(bench, &jobs, &mut trials, options)?;
 
     let Some((Trial { outcome: Ok(baseline), .. }, others)) = trials.split_first_mut() else {
         return Ok(trials);
@@ -79,22 +81,27 @@ fn always_verified(job: &Job) -> &'static [&'static str] {
     if job.input.module.is_mir && job.input.may_verify { &[VERIFY] } else { &[] }
 }
 
-fn verify(jobs: &[Job], trials: &mut [Trial], options: Options) -> Result<()> {
-    let Ok(&Compiled { code: baseline, .. }) = trials[0].outcome.as_ref() else { return Ok(()) };
+fn verify(bench: &Bench, jobs: &[Job], trials: &mut [Trial], options: Options) -> Result<()> {
+    let Ok(baseline) = trials[0].outcome.as_ref() else { return Ok(()) };
     let is_due = |job: &Job, compiled: &Compiled| match job.input.module.is_mir {
         // A partial pipeline was verified as it ran.
         true => !job.flags.is_partial_pipeline(),
-        false => options.verify && compiled.code != baseline,
+        false => options.verify && compiled.code != baseline.code,
     };
     let verdict =
         |job: &Job| Ok(job.verify()?.map(|failure| failure.repeated_by(job.command(&[VERIFY]))));
-    let due = |(job, trial): (&Job, &Trial)| match &trial.outcome {
+    let due = |(policy, (job, trial)): (usize, (&Job, &Trial))| match &trial.outcome {
         Ok(_) if matches!(trial.shared, Some((true, _))) => Ok(None),
-        Ok(compiled) if job.input.may_verify && is_due(job, compiled) => verdict(job),
+        Ok(compiled) if job.input.may_verify && is_due(job, compiled) => match verdict(job)? {
+            Some(failure) if is_elsewhere(bench, job, policy, &failure, [baseline, compiled])? => {
+                Ok(None)
+            }
+            verdict => Ok(verdict),
+        },
         _ => Ok(None),
     };
     let mut verdicts: Vec<Option<Failure>> =
-        jobs.par_iter().zip(&*trials).map(due).collect::<Result<_>>()?;
+        jobs.par_iter().zip(&*trials).enumerate().map(due).collect::<Result<_>>()?;
     // Stock LLVM fails its own verifier on some inputs, and that is not a policy's fault.
     if verdicts.iter().flatten().any(|failure| failure.status == Status::Verifier) {
         verdicts[0] = verdict(&jobs[0])?;
@@ -106,6 +113,27 @@ fn verify(jobs: &[Job], trials: &mut [Trial], options: Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether the verifier stopped at a function that the policy left alone, and passes those that it
+/// changed. The worker looks only at those, and a plain compile must come to the same row.
+fn is_elsewhere(
+    bench: &Bench,
+    job: &Job,
+    policy: usize,
+    failure: &Failure,
+    [baseline, compiled]: [&Compiled; 2],
+) -> Result<bool> {
+    let before: HashSet<_> = baseline.functions.iter().map(|f| (&f.ir_name, f.code())).collect();
+    let (same, changed): (Vec<_>, Vec<_>) =
+        compiled.functions.iter().partition(|f| before.contains(&(&f.ir_name, f.code())));
+    let culprit = failure.log.lines().find_map(|line| line.strip_prefix("- function:"));
+    if changed.is_empty() || !same.iter().any(|f| Some(&*f.ir_name) == culprit.map(str::trim)) {
+        return Ok(false);
+    }
+    let names: Vec<_> = changed.iter().map(|function| &*function.ir_name).collect();
+    let Some(alone) = bench.loader.extract(job.input, &names)? else { return Ok(false) };
+    Ok(bench.job(&alone, policy).verify()?.is_none())
 }
 
 fn broken_check(

@@ -76,6 +76,25 @@ impl<'a> Loader<'a> {
         work(&Opener { cache, disassembler: &self.tool("llvm-dis")?, limits, retarget })
     }
 
+    /// A module of these functions alone, which is much quicker to work with.
+    pub fn extract(&self, input: &Input, ir_names: &[&str]) -> Result<Option<Input>> {
+        if input.module.is_mir {
+            return Ok(None);
+        }
+        let functions = ir_names.iter().map(|name| format!("-func={name}"));
+        let extractor = self.tool("llvm-extract")?.invocation.args(functions).stdin(input.path());
+        // The order of a value's uses can decide the code.
+        let extractor = extractor.args(["-S", "-preserve-ll-uselistorder"]);
+        let finished = extractor.run(self.experiment.compile_limits)?;
+        if finished.succeeded() { self.input_like(input, finished.stdout) } else { Ok(None) }
+    }
+
+    /// Other IR with the flags of `input`.
+    pub fn input_like(&self, input: &Input, ir: Vec<u8>) -> Result<Option<Input>> {
+        let module = self.with_opener(false, |opener| opener.module(None, ir, false))?;
+        Ok(module.ok().map(|module| Input::as_given(module, input.flags.clone())))
+    }
+
     pub fn load(&self, suite: &'a Suite) -> Result<LoadedSuite<'a>> {
         self.with_opener(suite.retarget, |opener| self.load_with(opener, suite))
     }
