@@ -102,23 +102,33 @@ impl Invocation {
 
     /// Runs to the end. It is an error only if the program cannot be started.
     pub fn run(&self, limits: Limits) -> Result<Finished> {
+        self.run_as(self.command(), limits)
+    }
+
+    /// As [`Self::run`], but by a real fork, so that our own code is not counted in its memory.
+    pub fn run_apart(&self) -> Result<Finished> {
+        let mut command = self.command();
+        // SAFETY: the hook does nothing. Having one rules out `posix_spawn`.
+        unsafe { command.pre_exec(|| Ok(())) };
+        self.run_as(command, Limits::default())
+    }
+
+    fn run_as(&self, mut command: Command, limits: Limits) -> Result<Finished> {
         let stdin = match &self.stdin {
             Some(path) => File::open(path).cannot("read", path)?.into(),
             None => Stdio::null(),
         };
-        let mut command = self.command();
         command.stdin(stdin);
         supervise(command, self.merge_stderr, limits).map_err(|cause| {
             Error::toolchain(format!("cannot run {}: {cause}", self.program.display()))
         })
     }
 
-    /// Starts a child to talk to through its input and output. It has no time limit.
-    pub fn start(&self, limits: Limits) -> io::Result<Child> {
-        spawn(
-            self.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()),
-            limits,
-        )
+    /// Starts a child to talk to through its input and output. It must limit itself.
+    pub fn start(&self) -> io::Result<Child> {
+        let mut command = self.command();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        spawn(&mut command, Limits::default())
     }
 
     /// The standard output of a run that must succeed.

@@ -48,6 +48,7 @@ struct Plan {
   std::vector<std::string> Outputs;
   bool Forks = false;
   int Seconds = 0;
+  std::optional<uint64_t> MemoryBytes;
 };
 
 bool fromJSON(const json::Value &Value, Policy &P, json::Path Path) {
@@ -63,7 +64,8 @@ bool fromJSON(const json::Value &Value, Plan &P, json::Path Path) {
          Map.map("probes", P.Probes) && Map.map("policies", P.Policies) &&
          Map.map("pages", P.Pages) && Map.map("counters", P.Counters) &&
          Map.map("folder", P.Folder) && Map.map("outputs", P.Outputs) &&
-         Map.map("forks", P.Forks) && Map.map("seconds", P.Seconds);
+         Map.map("forks", P.Forks) && Map.map("seconds", P.Seconds) &&
+         Map.map("memory_bytes", P.MemoryBytes);
 }
 
 const ExitOnError OrExit("spillbench worker: ");
@@ -118,8 +120,12 @@ void settleIn() {
   constexpr uint64_t MostSeconds = 1000000000, MostOutput = uint64_t(4) << 30;
   alarm(
       std::min(ThePlan->Seconds * (ThePlan->Policies.size() + 1), MostSeconds));
-  const rlimit OutputLimit = {MostOutput, MostOutput};
-  setrlimit(RLIMIT_FSIZE, &OutputLimit);
+  auto Limit = [](auto Resource, rlim_t Most) {
+    const rlimit Both = {Most, Most};
+    setrlimit(Resource, &Both);
+  };
+  Limit(RLIMIT_FSIZE, MostOutput);
+  Limit(RLIMIT_AS, ThePlan->MemoryBytes.value_or(RLIM_INFINITY));
   redirect(STDIN_FILENO, ThePlan->Input, O_RDONLY);
   redirect(STDOUT_FILENO, ThePlan->Folder + "/stdout", O_WRONLY | O_CREAT);
   redirect(STDERR_FILENO, ThePlan->Folder + "/log", O_WRONLY | O_CREAT);

@@ -47,6 +47,9 @@ pub static READER: LazyLock<Digest> = LazyLock::new(|| {
 /// The part of the cache that holds compile results alone.
 pub const RESULTS: &str = "results";
 
+/// Several times what any test needs. A compile that runs away past its test's end stops here.
+const EXTENDED_MEMORY_BYTES: u64 = 1 << 30;
+
 pub type Outcome = std::result::Result<Compiled, Failure>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +136,12 @@ impl<'a> Workshop<'a> {
 impl Job<'_> {
     pub fn compile(&self) -> Result<Outcome> {
         self.remember(&"compile", || self.compile_afresh(), |outcome| outcome.as_ref().err())
+    }
+
+    fn limits(&self) -> Limits {
+        let limits = self.workshop.limits;
+        let cap = self.input.is_extended.then_some(EXTENDED_MEMORY_BYTES);
+        Limits { memory_bytes: limits.memory_bytes.into_iter().chain(cap).min(), ..limits }
     }
 
     pub fn is_cached(&self) -> bool {

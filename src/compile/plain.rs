@@ -61,7 +61,7 @@ pub fn read_part(job: &Job, folder: &Path, output: &[u8]) -> Compiled {
 }
 
 pub fn verify(job: &Job) -> Result<Option<Failure>> {
-    let limits = job.workshop.limits;
+    let limits = job.limits();
     let limits = Limits {
         time: limits.time.map(|time| time.saturating_mul(VERIFIER_TIME_FACTOR)),
         ..limits
@@ -107,7 +107,7 @@ pub fn counters(job: &Job, folder: &Path) -> BTreeMap<String, u64> {
 }
 
 fn run(job: &Job, invocation: Invocation) -> Result<Result<Finished, Failure>> {
-    let finished = invocation.without_symbolizer().run(job.workshop.limits)?;
+    let finished = invocation.without_symbolizer().run(job.limits())?;
     Ok(Failure::of(&finished)?.map_or(Ok(finished), Err))
 }
 

@@ -72,16 +72,15 @@ impl Batch<'_> {
             pages: member.all_pages(),
             verify: verifies(member),
         });
+        let limits = root.limits();
         let plan = Plan {
             policies: planned.collect(),
             pages: &self.team.pages,
             counters: &root.compiler.counters,
             outputs: &[ASSEMBLY, REMARKS],
             forks: is_whole,
-            seconds: workshop
-                .limits
-                .time
-                .map_or(0, |time| time.as_secs_f64().ceil().min(1e9) as u32),
+            seconds: limits.time.map_or(0, |time| time.as_secs_f64().ceil().min(1e9) as u32),
+            memory_bytes: limits.memory_bytes,
             ..Plan::default()
         };
         let llc = if is_whole {

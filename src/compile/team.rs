@@ -40,7 +40,7 @@ impl Team {
         worker: Compiler,
         policies: &[(usize, &LlcFlags)],
     ) -> Result<Self> {
-        let workers = Workers::new(worker, workshop.limits);
+        let workers = Workers::new(worker);
         let first = policies.first().map_or(&[][..], |(_, flags)| &flags.0);
         let is_common =
             |at: &usize| policies.iter().all(|(_, flags)| flags.0.get(*at) == Some(&first[*at]));

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::process::{Invocation, Limits};
+use crate::process::Invocation;
 use crate::toolchain::Compiler;
 
 /// A bit for each of [`Plan::pages`].
@@ -28,8 +28,9 @@ pub struct Plan<'a> {
     pub counters: &'a [String],
     pub outputs: &'a [&'a str],
     pub forks: bool,
-    /// The time limit of each fork.
+    /// The limits of each fork.
     pub seconds: u32,
+    pub memory_bytes: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -78,15 +79,14 @@ pub struct Printed {
 /// As many running copies of a worker as were ever busy at once.
 pub struct Workers {
     pub compiler: Compiler,
-    limits: Limits,
     idle: Mutex<Vec<Running>>,
 }
 
 struct Running(Child);
 
 impl Workers {
-    pub fn new(compiler: Compiler, limits: Limits) -> Self {
-        Self { compiler, limits, idle: Mutex::default() }
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, idle: Mutex::default() }
     }
 
     /// Acts as `llc` would under `plan`, with its files in `folder`. Gives nothing if that fails.
@@ -112,7 +112,7 @@ impl Workers {
 
     fn start(&self) -> io::Result<Running> {
         let llc = self.compiler.llc.invocation.clone().without_symbolizer();
-        llc.env("SPILLBENCH_SERVE", "1").start(self.limits).map(Running)
+        llc.env("SPILLBENCH_SERVE", "1").start().map(Running)
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Input {
     pub triple: String,
     /// False where a lit test turns the machine verifier off.
     pub may_verify: bool,
+    /// Whether it is compiled further than its test goes, which llc may never finish.
+    pub is_extended: bool,
     /// The RUN lines that make this compile. Empty outside lit suites.
     pub checks: Vec<Check>,
 }
@@ -54,7 +56,7 @@ impl Input {
         let triple = triple(&module.facts, &flags)
             .unwrap_or_else(|| format!("{}-unknown-linux-gnu", std::env::consts::ARCH));
         let may_verify = flags.switch("verify-machineinstrs") != Some(false);
-        Self { module, flags, triple, may_verify, checks: Vec::new() }
+        Self { module, flags, triple, may_verify, is_extended: false, checks: Vec::new() }
     }
 
     /// Refuses what llc would silently compile for another machine than the user means.

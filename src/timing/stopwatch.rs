@@ -38,7 +38,7 @@ pub fn time(invocation: Invocation, limits: Limits) -> Result<Reading> {
 pub fn time_command(words: &[OsString]) -> Result<String> {
     let [input, program, args @ ..] = words else { return Err(Error::input("no command to time")) };
     let read_counter = count_instructions();
-    let finished = Invocation::new(program).args(args).stdin(input).run(Limits::default())?;
+    let finished = Invocation::new(program).args(args).stdin(input).run_apart()?;
     if !finished.succeeded() {
         return Err(Error::toolchain(finished.log()));
     }

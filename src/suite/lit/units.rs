@@ -202,6 +202,7 @@ impl TestFile {
         }
         let mut input = Input::as_given(module, flags.and(&suite.flags));
         input.flags = input.flags.without(&["verify-machineinstrs"]);
+        input.is_extended = is_cut_short;
         let sees_inside =
             is_cut_short || llc.merges_stderr || llc.stderr.is_some() || !readers.is_empty();
         let script = pipelines.iter().cloned().chain(readers).collect();
