@@ -57,6 +57,10 @@ impl Tools {
             .args(["-filetype=obj", "-o"])
             .arg(&object);
         let finished = llc.run(Limits::default()).ok().filter(|finished| finished.succeeded())?;
+        if !std::fs::read(&object).unwrap().starts_with(b"\x7fELF") {
+            println!("no ELF object from {}", job.command(&[]));
+            return None;
+        }
         let mut truth = Truth { tools: self, values: HashMap::new() };
         truth.read_mir(&finished.log(), job.input.triple.starts_with("amdgcn"));
         truth.read_occupancy(&finished.log());
