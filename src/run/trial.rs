@@ -24,6 +24,14 @@ pub struct Trial {
     pub broken_check: Option<Failure>,
 }
 
+impl Trial {
+    fn adds_only_unread_flags(&self, job: &Job, baseline: &Job) -> bool {
+        let added = job.flags.0.strip_prefix(&baseline.flags.0[..]);
+        job.compiler.llc.identity == baseline.compiler.llc.identity
+            && self.shared.as_ref().is_some_and(|(_, unread)| Some(&unread[..]) == added)
+    }
+}
+
 /// A trial per policy. The first is the baseline's.
 pub fn all(
     bench: &Bench,
@@ -54,9 +62,12 @@ pub fn all(
     (others.par_iter_mut().zip(&jobs[1..]).zip(&policies[1..])).try_for_each(
         |((trial, job), policy)| {
             if let Ok(compiled) = &trial.outcome {
+                // A test that stops half-way reads no more than the whole compile did.
+                let is_idle = input.is_extended && trial.adds_only_unread_flags(job, &jobs[0]);
                 trial.broken_check = broken_check(
                     [(&jobs[0], &policies[0].flags), (job, &policy.flags)],
                     compiled.text != baseline.text,
+                    job.key != jobs[0].key && !is_idle,
                 )?;
             }
             Ok(())
@@ -139,6 +150,7 @@ fn is_elsewhere(
 fn broken_check(
     [baseline, policy]: [(&Job, &LlcFlags); 2],
     output_differs: bool,
+    inside_may_differ: bool,
 ) -> Result<Option<Failure>> {
     let run = |(job, flags): (&Job, &LlcFlags), check: &Check| {
         let step = ("check", check.test.digest, check.line, flags);
@@ -153,8 +165,7 @@ fn broken_check(
         job.remember(&step, run, Option::as_ref)
     };
     // A check that sees the same output must come to the same end.
-    let may_differ =
-        |check: &&Check| output_differs || check.sees_inside && baseline.0.key != policy.0.key;
+    let may_differ = |check: &&Check| output_differs || check.sees_inside && inside_may_differ;
     for check in policy.0.input.checks.iter().filter(may_differ) {
         if let Some(failure) = run(policy, check)?
             && run(baseline, check)?.is_none()
