@@ -35,8 +35,8 @@ impl Part {
     pub fn contents(self) -> &'static str {
         match self {
             Self::Results => "compile results",
-            Self::Builds => "patched compilers, with their objects and tables",
-            Self::Datasets => "fetched sources, and the IR made from sources",
+            Self::Builds => "patched compilers with their objects and tables, and fetched corpora",
+            Self::Datasets => "the IR made from sources",
             Self::Toolchains => "the fetched LLVM and QEMU",
         }
     }
@@ -45,7 +45,7 @@ impl Part {
         match self {
             Self::Results => &["results", "programs"],
             Self::Builds => &["builds", "file-digests"],
-            Self::Datasets => &["datasets", "clang", "ir", "inputs", "linked-modules", "shipped"],
+            Self::Datasets => &["clang", "ir", "inputs", "linked-modules", "shipped"],
             Self::Toolchains => &["toolchains", "tools", "apt", "conda"],
         }
     }

@@ -106,6 +106,12 @@ fn a_slice_of_llvms_tests_is_measured_truly() {
 }
 
 #[test]
+fn functions_in_two_sections_of_one_name_are_measured_truly() {
+    let test = "llvm/test/CodeGen/Thumb2/thumb2-execute-only-long-calls.ll";
+    assert!(audit(&format!("[[suite]]\nlit = [{test:?}]"), 1)[&("ARM", Metric::Instructions)] >= 2);
+}
+
+#[test]
 fn aarch64_riscv_and_x86_are_measured_truly() {
     let suite = |target: &str| {
         let sources = common::repo("datasets/kernels/*.c");

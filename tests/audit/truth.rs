@@ -57,8 +57,8 @@ impl Tools {
             .args(["-filetype=obj", "-o"])
             .arg(&object);
         let finished = llc.run(Limits::default()).ok().filter(|finished| finished.succeeded())?;
-        if !std::fs::read(&object).unwrap().starts_with(b"\x7fELF") {
-            println!("no ELF object from {}", job.command(&[]));
+        // The new pass manager cannot yet emit code.
+        if job.flags.switch("enable-new-pm") == Some(true) {
             return None;
         }
         let mut truth = Truth { tools: self, values: HashMap::new() };
@@ -106,12 +106,13 @@ impl Truth<'_> {
     }
 
     fn read_symbols(&mut self, elf: &str, disassembly: Option<&str>) {
-        let mut instructions: HashMap<&str, Vec<(u64, &str)>> = HashMap::new();
-        let mut starts: HashMap<&str, &str> = HashMap::new();
-        let mut section = "";
+        let mut instructions: HashMap<usize, Vec<(u64, &str)>> = HashMap::new();
+        let mut starts: HashMap<&str, usize> = HashMap::new();
+        // By number, since several can have one name.
+        let mut section = 0;
         for line in disassembly.unwrap_or_default().lines() {
-            if let Some(name) = line.strip_prefix("Disassembly of section ") {
-                section = name;
+            if line.starts_with("Disassembly of section ") {
+                section += 1;
             } else if let Some((_, label)) =
                 line.strip_suffix(">:").and_then(|line| line.split_once(" <"))
             {

@@ -31,9 +31,7 @@ impl Project {
         let project = Self { scratch: context().cache.scratch().unwrap() };
         fs::create_dir(project.cache()).unwrap();
         fs::create_dir(project.path("")).unwrap();
-        for shared in
-            "toolchains builds apt datasets clang ir linked-modules inputs programs".split(' ')
-        {
+        for shared in "toolchains builds apt clang ir linked-modules inputs programs".split(' ') {
             let real = context().cache.root().join(shared);
             fs::create_dir_all(&real).unwrap();
             symlink(real, project.cache().join(shared)).unwrap();
