@@ -18,7 +18,8 @@ use spillbench::run::{Bench, Sharing};
 use spillbench::toolchain::Toolchain;
 
 /// On these llc runs until it is out of memory, so neither side is given them.
-const ENDLESS: [&str; 1] = ["GlobalISel/function-returns.ll"];
+const ENDLESS: [&str; 2] =
+    ["GlobalISel/function-returns.ll", "GlobalISel/function-returns.v2i65.ll"];
 
 /// Each race's name and experiment.
 fn races() -> Vec<(&'static str, toml::Table)> {
