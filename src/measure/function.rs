@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::assembly::{Assembly, Function};
-use super::layout::Shape;
+use super::layout::{self, Shape};
 use super::listing::{self, Fingerprint};
 use super::remarks::{FunctionRemarks, Remarks};
 use super::syntax::{self, Kind};
@@ -50,6 +50,7 @@ pub struct Reader<'a> {
     remarks: Remarks,
     kernel_spills: HashMap<String, [Option<f64>; 2]>,
     is_greedy: bool,
+    has_aliases: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -60,6 +61,7 @@ impl<'a> Reader<'a> {
             remarks: Remarks::parse(artefacts.remarks)?,
             kernel_spills: target::kernel_spills(&assembly.metadata),
             is_greedy: only_greedy_ran(artefacts.log),
+            has_aliases: layout::has_aliases(assembly),
         })
     }
 
@@ -92,11 +94,8 @@ impl<'a> Reader<'a> {
             None => row.leave_unknown(Unknown::OtherTarget),
         }
         let cpu = kind.and_then(|kind| kind.cpu.as_deref()).or(self.artefacts.flags.value("mcpu"));
-        (
-            row,
-            listing,
-            Shape::of(function, any_target.keeps_encodings(function, cpu.unwrap_or_default())),
-        )
+        let keeps_encodings = any_target.keeps_encodings(function, cpu.unwrap_or_default());
+        (row, listing, Shape::of(function, keeps_encodings, self.has_aliases))
     }
 
     fn read_spills(

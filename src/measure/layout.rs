@@ -3,53 +3,75 @@
 
 use std::collections::HashMap;
 
-use super::assembly::Function;
-use super::syntax::{Kind, Statement};
+use itertools::Itertools;
 
-/// A function's bytes and padding. The padding can depend on the functions before it.
-#[derive(Clone, Debug, Default)]
+use super::assembly::{Assembly, Function};
+use super::syntax::{self, Kind, Statement};
+use super::tail_calls::{self, Callee};
+use crate::digest::Digest;
+
+/// A function's bytes and padding, which can depend on the functions around it.
+#[derive(Clone, Debug)]
 pub struct Shape {
-    section: String,
-    header: Vec<Piece>,
-    body: Vec<Piece>,
+    pub section: String,
+    pub header: Vec<Piece>,
+    pub body: Vec<Piece>,
+    pub callee: Callee,
+    /// Whether its assembly may define code under a name that is no function's.
+    pub may_hide_symbols: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Piece {
+pub enum Piece {
     Bytes(u64),
     Align { to: u64, most_padding: u64 },
+    TailCall { callee: Digest, reach: u64 },
     Unknown,
 }
 
 impl Shape {
-    pub fn of(function: &Function, keeps_encodings: bool) -> Self {
-        let is_simple = keeps_encodings && function.parts.is_empty();
+    pub fn of(function: &Function, keeps_encodings: bool, has_aliases: bool) -> Self {
+        let body = (function.statements())
+            .map(|it| tail_calls::piece(function, it).or_else(|| piece(it)))
+            .map(|piece| piece.unwrap_or(Piece::Unknown))
+            .collect_vec();
+        let has_calls = body.iter().any(|piece| matches!(piece, Piece::TailCall { .. }));
+        let is_simple = keeps_encodings
+            && function.parts.is_empty()
+            && (!has_calls || tail_calls::leave_labels_in_reach(function, &body));
         Self {
             section: function.section.to_owned(),
-            header: pieces(function.header.iter()),
-            body: if is_simple { pieces(function.statements()) } else { vec![Piece::Unknown] },
+            header: pieces(&function.header),
+            body: if is_simple { merged(body.into_iter()) } else { vec![Piece::Unknown] },
+            callee: Callee::of(function),
+            may_hide_symbols: has_aliases || function.has_inline_assembly,
         }
     }
 }
 
 /// Whether statements outside any function, such as a module's inline assembly, take no room.
 pub fn take_no_room(statements: &[Statement]) -> bool {
-    pieces(statements.iter()).is_empty()
+    pieces(statements).is_empty()
+}
+
+/// Whether an alias or the module's inline assembly gives code a name.
+pub fn has_aliases(assembly: &Assembly) -> bool {
+    let is_alias = |it: &Statement| it.name == ".set" || it.operands.starts_with("= ");
+    let definitions = assembly.functions.iter().flat_map(|function| &function.definitions);
+    !take_no_room(&assembly.head)
+        || assembly.head.iter().chain(definitions).chain(&assembly.tail).any(is_alias)
 }
 
 /// The size of each function of a module, given in order.
-pub fn sizes<'a>(
-    shapes: impl Iterator<Item = &'a Shape>,
-    starts_at_zero: bool,
-) -> Vec<Option<u64>> {
+pub fn sizes(shapes: &[&Shape], starts_at_zero: bool) -> Vec<Option<u64>> {
     let start = Position { offset: 0, known_modulo: if starts_at_zero { 1 << 63 } else { 1 } };
     let mut positions = HashMap::new();
-    let size = |shape: &'a Shape| {
+    let sizes = shapes.iter().zip(tail_calls::settle(shapes)).map(|(shape, body)| {
         let position = positions.entry(&shape.section).or_insert(start);
         position.pass(&shape.header);
-        position.pass(&shape.body)
-    };
-    shapes.map(size).collect()
+        position.pass(&body)
+    });
+    sizes.collect()
 }
 
 /// A place in a section, of which only the low bits may be known.
@@ -74,7 +96,7 @@ impl Position {
                     (self.offset, self.known_modulo, is_certain) =
                         (self.offset.next_multiple_of(to), to, false);
                 }
-                Piece::Align { .. } | Piece::Unknown => {
+                Piece::Align { .. } | Piece::TailCall { .. } | Piece::Unknown => {
                     (self.known_modulo, is_certain) = (1, false)
                 }
             }
@@ -83,16 +105,16 @@ impl Position {
     }
 }
 
-fn pieces<'a>(statements: impl Iterator<Item = &'a Statement<'a>>) -> Vec<Piece> {
-    let mut pieces = Vec::new();
-    for statement in statements {
-        match (piece(statement).unwrap_or(Piece::Unknown), pieces.last_mut()) {
-            (Piece::Bytes(0), _) => {}
-            (Piece::Bytes(more), Some(Piece::Bytes(bytes))) => *bytes += more,
-            (piece, _) => pieces.push(piece),
-        }
-    }
-    pieces
+fn pieces(statements: &[Statement]) -> Vec<Piece> {
+    merged(statements.iter().map(|statement| piece(statement).unwrap_or(Piece::Unknown)))
+}
+
+fn merged(pieces: impl Iterator<Item = Piece>) -> Vec<Piece> {
+    let add = |first, second| match (first, second) {
+        (Piece::Bytes(bytes), Piece::Bytes(more)) => Ok(Piece::Bytes(bytes + more)),
+        apart => Err(apart),
+    };
+    pieces.filter(|piece| *piece != Piece::Bytes(0)).coalesce(add).collect()
 }
 
 fn piece(statement: &Statement) -> Option<Piece> {
@@ -104,6 +126,10 @@ fn piece(statement: &Statement) -> Option<Piece> {
         ".short" | ".hword" | ".inst.n" => single(2),
         ".long" | ".word" | ".inst" | ".inst.w" => single(4),
         ".quad" | ".xword" => single(8),
+        ".ascii" | ".asciz" => {
+            let end = u64::from(statement.name == ".asciz");
+            syntax::string(statement.operands).map(|bytes| Piece::Bytes(bytes.len() as u64 + end))
+        }
         ".zero" | ".space" => {
             statement.operands.parse::<u32>().ok().map(|bytes| Piece::Bytes(bytes.into()))
         }
@@ -169,7 +195,8 @@ mod tests {
     use super::*;
 
     fn shape(header: Piece, body: &[Piece]) -> Shape {
-        Shape { section: ".text".into(), header: vec![header], body: body.to_vec() }
+        let empty = Shape::of(&Function::default(), true, false);
+        Shape { header: vec![header], body: body.to_vec(), ..empty }
     }
 
     #[test]
@@ -179,6 +206,6 @@ mod tests {
         let aligned = shape(align(4), &padded.body);
         let unknown = shape(align(2), &[Piece::Unknown]);
         let all = [&padded, &padded, &unknown, &padded, &unknown, &aligned];
-        assert_eq!(sizes(all.into_iter(), true), [Some(6), Some(4), None, None, None, Some(6)]);
+        assert_eq!(sizes(&all, true), [Some(6), Some(4), None, None, None, Some(6)]);
     }
 }

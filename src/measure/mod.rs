@@ -8,6 +8,7 @@ mod listing;
 mod object;
 mod remarks;
 mod syntax;
+mod tail_calls;
 mod target;
 mod unknown;
 
@@ -123,10 +124,8 @@ fn digest<'a>(statements: impl Iterator<Item = &'a Statement<'a>>) -> Digest {
 impl Measurement {
     /// Sets the sizes that the assembly settles, and says whether that was all of them.
     pub fn lay_out(&mut self) -> bool {
-        let sizes = layout::sizes(
-            self.functions.iter().map(|function| &function.shape),
-            self.starts_at_zero,
-        );
+        let shapes = self.functions.iter().map(|function| &function.shape).collect_vec();
+        let sizes = layout::sizes(&shapes, self.starts_at_zero);
         for (function, size) in self.functions.iter_mut().zip(&sizes) {
             function.row.set(Metric::CodeBytes, size.map(|size| size as f64), Unknown::NoSize);
         }

@@ -50,6 +50,11 @@ impl<'a> Statement<'a> {
         Self { kind, name, operands, ..label }
     }
 
+    /// What a two-byte Thumb instruction leaves for the assembler to fill in.
+    pub fn short_target(&self) -> Option<&'a str> {
+        self.fixup.filter(|_| self.bytes == Some(2))
+    }
+
     /// Takes what a comment on an instruction's line, or on one below, says about it.
     pub fn annotate(&mut self, comment: &'a str) {
         if let Some(bytes) = comment.strip_prefix("encoding: [") {
@@ -123,17 +128,20 @@ pub fn register_range(text: &str) -> Option<(usize, u16, u16)> {
 
 /// A label as the object file names it.
 pub fn unquote(label: &str) -> String {
-    match label.strip_prefix('"').and_then(|label| label.strip_suffix('"')) {
-        Some(inner) => String::from_utf8_lossy(&unescape(inner)).into_owned(),
-        None => label.to_owned(),
-    }
+    string(label).map_or_else(|| label.to_owned(), |name| String::from_utf8_lossy(&name).into())
+}
+
+/// The bytes of `text`, if it is one quoted string.
+pub fn string(text: &str) -> Option<Vec<u8>> {
+    let inner = text.strip_prefix('"')?.strip_suffix('"')?;
+    (quoted_length(text.as_bytes()) == text.len()).then(|| unescape(inner))
 }
 
 /// The number in a `.byte` or `.ascii` directive that holds one ULEB128 value.
 pub fn uleb128(directive: &Statement) -> Option<u64> {
     let bytes = match directive.name {
         ".byte" => vec![directive.operands.parse().ok()?],
-        _ => unescape(directive.operands.strip_prefix('"')?.strip_suffix('"')?),
+        _ => string(directive.operands)?,
     };
     bytes
         .iter()

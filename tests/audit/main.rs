@@ -112,6 +112,37 @@ fn functions_in_two_sections_of_one_name_are_measured_truly() {
 }
 
 #[test]
+fn thumb_tail_calls_are_measured_truly_at_every_distance() {
+    let project = common::project::Project::new();
+    let callees = [
+        "define internal void @g() noinline { store volatile i8 0, ptr null\n ret void }",
+        "define void @g() noinline { store volatile i8 0, ptr null\n ret void }",
+        "define internal void @g() section \"far\" { store volatile i8 0, ptr null\n ret void }",
+        "define internal void @g() \"target-features\"=\"-thumb-mode\" { ret void }",
+        "define internal void @h() { ret void }\n@g = internal alias void (), ptr @h",
+        "declare void @g()",
+    ];
+    let caller = |name: &str| {
+        format!(
+            "define void @{name}(i1 %c) optsize {{ br i1 %c, label %a, label %b
+             a: tail call void @g()\n ret void
+             b: store volatile i8 1, ptr null\n tail call void @g()\n ret void }}\n"
+        )
+    };
+    let gaps = [0, 100, 116, 120, 124, 128, 500, 1010, 1014, 1018, 1022, 1026, 1100];
+    for (index, (callee, gap)) in callees.iter().cartesian_product(gaps).enumerate() {
+        let hints = "call void @llvm.arm.hint(i32 0)\n".repeat(gap);
+        let filler = |name: &str| format!("define void @{name}() {{\n{hints}ret void }}\n");
+        let parts = [caller("before"), filler("x"), format!("{callee}\n"), filler("y")];
+        project.write(&format!("{index}.ll"), parts.concat() + &caller("after"));
+    }
+    let files = glob::Pattern::escape(&project.path("").to_string_lossy()) + "/*.ll";
+    let suite =
+        format!("[[suite]]\nfiles = [{files:?}]\nflags = [\"-mtriple=thumbv7a-none-eabi\"]");
+    assert!(audit(&suite, 1)[&("ARM", Metric::CodeBytes)] >= 4 * callees.len() * gaps.len());
+}
+
+#[test]
 fn aarch64_riscv_and_x86_are_measured_truly() {
     let suite = |target: &str| {
         let sources = common::repo("datasets/kernels/*.c");

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::{Register, Role, Target, numbered, only_registers, registers_in};
 use crate::measure::assembly::Function;
-use crate::measure::frame;
 use crate::measure::syntax::{Kind, Statement};
+use crate::measure::{frame, tail_calls};
 use crate::metrics::{Metric, Metrics};
 
 pub struct Arm;
@@ -39,13 +39,14 @@ impl Target for Arm {
             .filter(|statement| statement.kind == Kind::Label)
             .map(|label| label.name)
             .collect();
-        let mut short_reaches = function
-            .instructions()
-            .filter(|instruction| instruction.bytes == Some(2))
-            .filter_map(|instruction| instruction.fixup);
-        // Thumb1 builds an address from 8-bit immediates, which have no longer form.
-        short_reaches.all(|value| {
-            value.starts_with(':') || labels.contains(value) && !function.has_inline_assembly
+        function.instructions().all(|instruction| {
+            let is_known = |target| {
+                labels.contains(target) || tail_calls::piece(function, instruction).is_some()
+            };
+            // Thumb1 builds an address from 8-bit immediates, which have no longer form.
+            instruction.short_target().is_none_or(|target| {
+                target.starts_with(':') || is_known(target) && !function.has_inline_assembly
+            })
         })
     }
 
