@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::assembly::{Assembly, Function};
+use super::position::{Piece, Position};
 use super::syntax::{self, Kind, Statement};
 use super::tail_calls::{self, Callee};
-use crate::digest::Digest;
 
 /// A function's bytes and padding, which can depend on the functions around it.
 #[derive(Clone, Debug)]
@@ -19,14 +19,6 @@ pub struct Shape {
     pub callee: Callee,
     /// Whether its assembly may define code under a name that is no function's.
     pub may_hide_symbols: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Piece {
-    Bytes(u64),
-    Align { to: u64, most_padding: u64 },
-    TailCall { callee: Digest, reach: u64 },
-    Unknown,
 }
 
 impl Shape {
@@ -64,45 +56,28 @@ pub fn has_aliases(assembly: &Assembly) -> bool {
 
 /// The size of each function of a module, given in order.
 pub fn sizes(shapes: &[&Shape], starts_at_zero: bool) -> Vec<Option<u64>> {
-    let start = Position { offset: 0, known_modulo: if starts_at_zero { 1 << 63 } else { 1 } };
-    let mut positions = HashMap::new();
-    let sizes = shapes.iter().zip(tail_calls::settle(shapes)).map(|(shape, body)| {
-        let position = positions.entry(&shape.section).or_insert(start);
-        position.pass(&shape.header);
-        position.pass(&body)
-    });
-    sizes.collect()
+    let start = Position::at_multiple_of(if starts_at_zero { 1 << 63 } else { 1 });
+    let settled = tail_calls::settle(shapes, start);
+    let spans = spans(shapes.iter().copied().zip(settled.iter().map(Vec::as_slice)), start);
+    let size = |(entry, end): (Position, Position)| {
+        let (least, most) = entry.distance(end);
+        (least == most).then_some(least)
+    };
+    spans.map(size).collect()
 }
 
-/// A place in a section, of which only the low bits may be known.
-#[derive(Clone, Copy)]
-struct Position {
-    offset: u64,
-    known_modulo: u64,
-}
-
-impl Position {
-    /// Moves past `pieces`, and gives their length if that is certain.
-    fn pass(&mut self, pieces: &[Piece]) -> Option<u64> {
-        let (start, mut is_certain) = (self.offset, true);
-        for piece in pieces {
-            match *piece {
-                Piece::Bytes(bytes) => self.offset += bytes,
-                Piece::Align { to, most_padding } if to <= self.known_modulo => {
-                    let padding = self.offset.next_multiple_of(to) - self.offset;
-                    self.offset += if padding <= most_padding { padding } else { 0 };
-                }
-                Piece::Align { to, most_padding } if most_padding >= to - 1 => {
-                    (self.offset, self.known_modulo, is_certain) =
-                        (self.offset.next_multiple_of(to), to, false);
-                }
-                Piece::Align { .. } | Piece::TailCall { .. } | Piece::Unknown => {
-                    (self.known_modulo, is_certain) = (1, false)
-                }
-            }
-        }
-        is_certain.then(|| self.offset - start)
-    }
+/// Where each function starts and ends in its section, if it has the body given beside it.
+pub fn spans<'a>(
+    functions: impl Iterator<Item = (&'a Shape, &'a [Piece])>,
+    start: Position,
+) -> impl Iterator<Item = (Position, Position)> {
+    let mut ends = HashMap::new();
+    functions.map(move |(shape, body)| {
+        let end = ends.entry(&shape.section).or_insert(start);
+        let entry = end.after(&shape.header);
+        *end = entry.after(body);
+        (entry, *end)
+    })
 }
 
 fn pieces(statements: &[Statement]) -> Vec<Piece> {

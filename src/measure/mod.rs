@@ -6,6 +6,7 @@ mod function;
 mod layout;
 mod listing;
 mod object;
+mod position;
 mod remarks;
 mod syntax;
 mod tail_calls;

@@ -3,8 +3,11 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::assembly::Function;
-use super::layout::{Piece, Shape};
+use super::layout::{self, Shape};
+use super::position::{Piece, Position};
 use super::syntax::{Kind, Statement};
 use crate::digest::Digest;
 
@@ -49,75 +52,40 @@ fn reach(statement: &Statement) -> u64 {
 
 /// The back end took each tail call for four bytes, so its labels may have moved out of reach.
 pub fn leave_labels_in_reach(function: &Function, pieces: &[Piece]) -> bool {
-    let places = function.statements().zip(Offset::default().walk(pieces));
+    let places = function.statements().zip(Position::at_multiple_of(2).walk(pieces));
     let labels: HashMap<_, _> = (places.clone())
         .filter(|(statement, _)| statement.kind == Kind::Label)
         .map(|(label, place)| (label.name, place))
         .collect();
     places.into_iter().all(|(statement, from)| {
         let to = statement.short_target().and_then(|target| labels.get(target));
-        to.is_none_or(|to| from.distance(*to).most <= reach(statement))
+        to.is_none_or(|to| from.distance(*to).1 <= reach(statement))
     })
 }
 
 /// Each function's body, with its tail calls settled as far as they can be.
-pub fn settle<'a>(shapes: &'a [&Shape]) -> impl Iterator<Item = Vec<Piece>> + 'a {
-    let mut ends: HashMap<_, Offset> = HashMap::new();
-    let mut entry = |shape: &'a Shape| {
-        let end = ends.entry(&shape.section).or_default();
-        let entry = shape.header.iter().fold(*end, Offset::after);
-        *end = shape.body.iter().fold(entry, Offset::after);
-        entry
-    };
-    let entries: Vec<_> = shapes.iter().map(|shape| entry(shape)).collect();
-    let callees: HashMap<_, _> =
-        shapes.iter().zip(entries.clone()).map(|found| (found.0.callee.name, found)).collect();
+pub fn settle(shapes: &[&Shape], start: Position) -> Vec<Vec<Piece>> {
+    let spans = layout::spans(shapes.iter().map(|shape| (*shape, &shape.body[..])), start);
+    let entries = shapes.iter().zip(spans).map(|(shape, (entry, _))| (shape, entry)).collect_vec();
+    let callees: HashMap<_, _> = entries.iter().map(|found| (found.0.callee.name, found)).collect();
     let has_hidden_symbols = shapes.iter().any(|shape| shape.may_hide_symbols);
-    shapes.iter().zip(entries).map(move |(caller, entry)| {
-        let settled = |(piece, from): (&Piece, Offset)| {
-            let Piece::TailCall { callee, reach } = piece else { return *piece };
-            match callees.get(callee) {
-                Some((callee, to))
-                    if callee.callee.is_local_thumb && callee.section == caller.section =>
-                {
-                    match from.distance(*to) {
-                        Offset { most, .. } if most <= *reach => Piece::Bytes(2),
-                        Offset { least, .. } if least > OUT_OF_REACH => Piece::Bytes(4),
-                        _ => Piece::Unknown,
-                    }
+    let settled = |caller: &Shape, piece: &Piece, from: Position| {
+        let Piece::TailCall { callee, reach } = piece else { return *piece };
+        match callees.get(callee) {
+            Some((shape, to)) if shape.callee.is_local_thumb && shape.section == caller.section => {
+                match from.distance(*to) {
+                    (_, most) if most <= *reach => Piece::Bytes(2),
+                    (least, _) if least > OUT_OF_REACH => Piece::Bytes(4),
+                    _ => Piece::Unknown,
                 }
-                None if has_hidden_symbols => Piece::Unknown,
-                _ => Piece::Bytes(4),
             }
-        };
-        caller.body.iter().zip(entry.walk(&caller.body)).map(settled).collect()
-    })
-}
-
-/// The bounds on a number of bytes, which hold in every round of the assembler's relaxation.
-#[derive(Clone, Copy, Default)]
-struct Offset {
-    least: u64,
-    most: u64,
-}
-
-impl Offset {
-    fn after(self, piece: &Piece) -> Self {
-        let (least, most) = match *piece {
-            Piece::Bytes(bytes) => (bytes, bytes),
-            Piece::Align { to, .. } => (0, to - 1),
-            Piece::TailCall { .. } => (2, 4),
-            Piece::Unknown => (0, OUT_OF_REACH),
-        };
-        Self { least: self.least + least, most: self.most + most }
-    }
-
-    /// Where each of `pieces` starts.
-    fn walk(self, pieces: &[Piece]) -> impl Iterator<Item = Self> + Clone {
-        pieces.iter().scan(self, |here, piece| Some(std::mem::replace(here, here.after(piece))))
-    }
-
-    fn distance(self, other: Self) -> Self {
-        Self { least: self.least.abs_diff(other.least), most: self.most.abs_diff(other.most) }
-    }
+            None if has_hidden_symbols => Piece::Unknown,
+            _ => Piece::Bytes(4),
+        }
+    };
+    let body = |(caller, entry): &(&&Shape, Position)| {
+        let places = caller.body.iter().zip(entry.walk(&caller.body));
+        places.map(|(piece, from)| settled(caller, piece, from)).collect()
+    };
+    entries.iter().map(body).collect()
 }
