@@ -1,5 +1,6 @@
 //! The few facts that we need from a module's text: its triple, and each function's target.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
@@ -107,6 +108,13 @@ fn convention(words: &str) -> String {
 pub fn retarget(text: &[u8]) -> Vec<u8> {
     // An attribute group may not be empty.
     TARGET_ATTRIBUTE.replace_all(text, br#""retargeted""#).into_owned()
+}
+
+/// LLVM prints metadata that has no number by its address, which differs from run to run.
+pub fn without_addresses(text: &[u8]) -> Cow<'_, [u8]> {
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("<0x[0-9a-f]+>").expect("the pattern is valid"));
+    ADDRESS.replace_all(text, b"<address>")
 }
 
 /// A global's name as the IR writes it after the `@`, without its quotes and escapes.

@@ -204,3 +204,11 @@ fn mir_that_fails_the_verifier_under_the_baseline_too_is_no_fault_of_a_policy() 
     assert!(run.functions().is_empty());
     assert_eq!(run.verdict("p"), "no-effect");
 }
+
+#[test]
+fn addresses_that_llc_prints_in_mir_are_no_change() {
+    let suite = "lit = [\"llvm/test/CodeGen/AMDGPU/vgpr-spill-dead-frame-in-dbg-value.mir\"]";
+    let project = Project::new();
+    let run = project.run(&experiment(suite, "flags = [\"-hoist-cheap-insts\"]")).exits(0);
+    assert_eq!(run.verdict("p"), "no-effect");
+}

@@ -291,6 +291,10 @@ bool wrapParse(int Count, const char *const *Words, StringRef Overview,
   // As a global, this would be lost to the order of static initialisation.
   if (ThePlan->Forks)
     static RegisterTargetPassConfigCallback Registration(addFork);
+  // With no fork, llc's own output serves each policy that it never asked for.
+  atexit([] {
+    writeAnswer(ThePlan->Folder, json::Object{{"read", Watch::take()}});
+  });
   Watch::start(ThePlan->Pages);
   return true;
 }
@@ -299,9 +303,6 @@ bool wrapRunPasses(legacy::PassManager &Passes, Module &M) {
   bool Changed = realRunPasses(Passes, M);
   if (TheRejoiner)
     finishPolicy(M);
-  // With no fork, llc's own output serves each policy that it never asked for.
-  if (ThePlan)
-    writeAnswer(ThePlan->Folder, json::Object{{"read", Watch::take()}});
   return Changed;
 }
 

@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::measure::{self, Artefacts, Measurement};
 use crate::process::{Finished, Invocation, Limits};
 use crate::results::Status;
-use crate::{Result, triple};
+use crate::{Result, ir, triple};
 
 /// The verifier runs after every pass, which can take several times as long as the compile.
 const VERIFIER_TIME_FACTOR: u32 = 10;
@@ -56,7 +56,7 @@ pub fn partial(job: &Job, folder: &Path) -> Invocation {
 }
 
 pub fn read_part(job: &Job, folder: &Path, output: &[u8]) -> Compiled {
-    let text = Digest::of_bytes(output);
+    let text = Digest::of_bytes(&ir::without_addresses(output));
     Compiled { functions: Vec::new(), code: text, text, counters: counters(job, folder) }
 }
 

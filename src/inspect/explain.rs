@@ -6,10 +6,10 @@ use regex::Regex;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::Case;
-use crate::Result;
 use crate::compile::Job;
 use crate::digest::Digest;
 use crate::results::Explanation;
+use crate::{Result, ir};
 
 /// A loop pass would print its loop alone, which could not be compared with a function.
 const IR_DUMPS: [&str; 3] =
@@ -75,6 +75,8 @@ fn dumps(job: &Job, ir_name: &str, flags: &[&str]) -> Result<Vec<Dump>> {
         .arg(format!("-filter-print-funcs={ir_name}"));
     let finished = llc.args(["-o", "/dev/null"]).run(job.workshop.limits)?;
     let log = finished.log();
+    let log = ir::without_addresses(log.as_bytes());
+    let log = String::from_utf8_lossy(&log);
     let headings = HEADING.captures_iter(&log).zip(HEADING.split(&log).skip(1));
     let own = headings
         .filter(|(heading, _)| heading.get(2).is_none_or(|why| why.as_str() != " filtered out"));
