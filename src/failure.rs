@@ -82,7 +82,7 @@ impl Failure {
             }
             _ if let Some(line) = first_error().filter(|line| line.starts_with("<stdin>")) => {
                 let advice =
-                    "correct the file, or if a newer LLVM wrote it, make it with this llc's";
+                    "correct the file, or if a newer LLVM wrote it, make it again with this one";
                 (Status::Error, format!("{line}; {advice}"))
             }
             fate => (Status::Error, first_error().unwrap_or(format!("it {fate}"))),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
+use crate::compare::Measure;
 use crate::metrics::{Metric, Metrics};
 
 /// A name that many rows repeat.
@@ -81,7 +82,7 @@ pub struct SuiteSetup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Limit {
-    pub metric: Metric,
+    pub metric: Measure,
     /// Of the target's total, or of its geomean for a weighted metric.
     pub max_percent_worse: Option<f64>,
     pub max_functions_worse: Option<u64>,

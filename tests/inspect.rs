@@ -93,3 +93,27 @@ fn reduce_writes_a_smaller_lit_test_that_passes_and_still_regresses() {
         |policy| run.function(policy, "many")["loop_instructions"].parse::<u32>().unwrap();
     assert!(loop_work("p") > loop_work("stock"));
 }
+
+#[test]
+fn a_reduced_test_sees_an_instruction_that_only_moves_into_a_loop() {
+    let case = "target triple = \"x86_64-linux-gnu\"
+        define <4 x i32> @f(ptr dereferenceable(16) align 16 %p, i1 %done) nofree nosync {
+        entry:
+          br label %loop
+        loop:
+          %sum = phi <4 x i32> [ zeroinitializer, %entry ], [ %next, %loop ]
+          %value = load <4 x i32>, ptr %p, align 4
+          %next = or <4 x i32> %value, %sum
+          br i1 %done, label %exit, label %loop
+        exit:
+          ret <4 x i32> %next
+        }";
+    let project = report_of(case, "-disable-machine-licm");
+    let reduce = ["reduce", "out", "--policy", "p", "--function", "f", "--metric"];
+    project.spillbench("none.ll", &[&reduce[..], &["vgprs"]].concat()).exits(2).says("no value");
+    project.spillbench("small.ll", &[&reduce[..], &["loop_instructions"]].concat()).exits(0);
+    let run = project
+        .run(&experiment("lit = [\"small.ll\"]", "flags = [\"-disable-machine-licm\"]"))
+        .exits(0);
+    assert_eq!(run.unit("p", "small.ll:1")["checks_broken"], "true");
+}

@@ -139,7 +139,7 @@ fn a_merge_names_the_shards_that_do_not_belong() {
         run_shard(&project, "odd", "1/3", options);
         refuses(&["odd", "b", "c"], &format!("odd (shard 1/3) {complaint}"));
     };
-    refuses_another(&["--no-verify"], "was run with other options: with --no-verify");
+    refuses_another(&["--no-verify"], "was run with other options: --no-verify");
     let edit = |name: &str, old: &str, new: &str| {
         project.write(name, fs::read_to_string(project.path(name)).unwrap().replace(old, new));
     };

@@ -281,12 +281,12 @@ fn unverified_code_and_stale_checks_are_noted_but_no_fault() {
 }
 
 #[test]
-fn a_limit_is_passed_only_by_going_beyond_it() {
+fn a_limit_is_exceeded_only_by_going_beyond_it() {
     let check = |metric, values: &[(f64, f64)], percent, functions, target: &str| {
         let mut builder = changing(metric, values);
         let targets = target.split_terminator(',').map(String::from).collect();
         builder.0.setup.limits = vec![Limit {
-            metric,
+            metric: Measure::from(metric),
             max_percent_worse: percent,
             max_functions_worse: functions,
             targets,

@@ -212,3 +212,17 @@ fn addresses_that_llc_prints_in_mir_are_no_change() {
     let run = project.run(&experiment(suite, "flags = [\"-hoist-cheap-insts\"]")).exits(0);
     assert_eq!(run.verdict("p"), "no-effect");
 }
+
+#[test]
+fn a_limit_may_be_on_the_sum_of_spills_and_reloads() {
+    let project = Project::new();
+    project.copy("tests/cases/policies/sink-benefit.ll");
+    let limited = |metric| {
+        let limit = format!("[[limit]]\nmetric = '{metric}'\nmax_functions_worse = 0");
+        let policy = format!("flags = ['-sink-insts-to-avoid-spills=false']\n{limit}");
+        let suite = "files = ['*.ll']\nflags = ['-sink-insts-to-avoid-spills']";
+        project.run(&experiment(suite, &policy))
+    };
+    limited("spills_and_reloads").exits(1).says("p exceeds a limit: spills_and_reloads");
+    limited("spills_and_reload").exits(2).says("did you mean `spills_and_reloads`?");
+}

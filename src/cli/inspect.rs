@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use spillbench::compare::Measure;
 use spillbench::error::IoResultExt;
 use spillbench::inspect::{Case, Query, Saved};
-use spillbench::metrics::Metric;
 use spillbench::{Context, Result, report, text};
-use strum::VariantArray;
 
 use super::{Objections, say, show};
 
@@ -52,23 +51,23 @@ pub struct Reduce {
 
     /// The column in which the function became worse
     #[arg(long, value_name = "M", value_parser = metric_parser())]
-    metric: Metric,
+    metric: Measure,
 
     /// Where to write the test
     #[arg(long, value_name = "FILE.ll")]
     out: PathBuf,
 }
 
-fn metric_parser() -> impl TypedValueParser<Value = Metric> {
-    PossibleValuesParser::new(Metric::VARIANTS.iter().map(|metric| metric.name()))
-        .try_map(|name| name.parse())
+fn metric_parser() -> impl TypedValueParser<Value = Measure> {
+    PossibleValuesParser::new(Measure::names())
+        .try_map(|name| Measure::named(&name).ok_or("no such metric"))
 }
 
 impl Subject {
     fn reopen<T>(
         &self,
         context: &Context,
-        metric: Option<Metric>,
+        metric: Option<Measure>,
         work: impl FnOnce(Case) -> Result<T>,
     ) -> Result<T> {
         let results = report::read(&self.folder)?;

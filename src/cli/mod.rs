@@ -43,7 +43,7 @@ Examples:
 
 Exit status:
   0  done
-  1  a policy is broken, is not though it was expected to be, or passed a limit
+  1  a policy is broken, is not though it was expected to be, or exceeds a limit
   2  bad usage or input
   3  the toolchain is missing or failed to build
 

@@ -9,8 +9,8 @@ use crate::results::Limit;
 /// So that 1,000 to 1,001 is within a limit of 0.1%, whichever way the division rounds.
 const SLACK: f64 = 1e-9;
 
-/// A line for each limit that a target passed.
-pub(super) fn passed(limits: &[Limit], targets: &[Finding]) -> Vec<String> {
+/// A line for each limit that a target exceeds.
+pub(super) fn exceeded(limits: &[Limit], targets: &[Finding]) -> Vec<String> {
     let checks = limits.iter().cartesian_product(targets).filter(|(l, t)| applies(l, t));
     let lines = checks.filter_map(|(limit, target)| {
         let excess = excesses(limit, target.get(limit.metric)?).join(", and ");
@@ -46,7 +46,7 @@ pub(super) fn unchecked(
 }
 
 /// How far a target is past its limits, as a guide for a search: points of percent, and the
-/// percentage of its functions. Zero exactly when it passes none.
+/// percentage of its functions. Zero exactly when it exceeds none.
 pub fn overshoot(limits: &[Limit], target: &Finding) -> f64 {
     let of_limit = |limit: &Limit| {
         let statistic = target.get(limit.metric)?;

@@ -1,9 +1,11 @@
 //! What is compared: each metric and two sums of metrics, with how each is to be read.
 
 use std::cmp::Ordering;
+use std::fmt;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use strum::VariantArray;
 
 use crate::metrics::{Metric, Metrics};
@@ -42,6 +44,12 @@ impl Measure {
             Self::SpillCode => "spills_and_reloads",
             Self::WeightedSpillCode => "weighted_spills_and_reloads",
         }
+    }
+
+    pub fn names() -> &'static [&'static str] {
+        static NAMES: LazyLock<Vec<&str>> =
+            LazyLock::new(|| Measure::all().map(Measure::name).collect());
+        &NAMES
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -126,5 +134,18 @@ impl PartialOrd for Measure {
 impl Serialize for Measure {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Measure {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::named(&name).ok_or_else(|| de::Error::unknown_variant(&name, Self::names()))
+    }
+}
+
+impl fmt::Display for Measure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }

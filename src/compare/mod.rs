@@ -58,7 +58,7 @@ pub struct PolicyFinding {
     #[serde(skip)]
     pub clauses: Vec<String>,
     pub notes: Vec<String>,
-    pub passed_limits: Vec<String>,
+    pub exceeded_limits: Vec<String>,
     pub overall: Finding,
     /// By name.
     pub targets: Vec<Finding>,
@@ -79,8 +79,8 @@ impl Comparison {
                 (false, true) => Some(format!("{name} has expect = \"broken\", but broke nothing")),
                 _ => None,
             });
-            let passed = policy.passed_limits.iter();
-            objections.extend(passed.map(|limit| format!("{name} exceeds a limit: {limit}")));
+            let exceeded = policy.exceeded_limits.iter();
+            objections.extend(exceeded.map(|limit| format!("{name} exceeds a limit: {limit}")));
         }
         objections
     }
@@ -113,7 +113,7 @@ pub fn compare(results: &Results) -> Result<Comparison> {
     }
     if let [baseline, others @ ..] = &mut policies[..] {
         for policy in others {
-            policy.passed_limits = limits::passed(&setup.limits, &policy.targets);
+            policy.exceeded_limits = limits::exceeded(&setup.limits, &policy.targets);
             policy.notes.extend(limits::unchecked(
                 &setup.limits,
                 &policy.targets,
@@ -162,7 +162,7 @@ fn judge(
         sentence: String::new(),
         clauses: Vec::new(),
         notes: Vec::new(),
-        passed_limits: Vec::new(),
+        exceeded_limits: Vec::new(),
         overall,
         targets,
         suites: scope.suites(),

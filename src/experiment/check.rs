@@ -76,7 +76,8 @@ impl Checker<'_> {
         let resolved = locate::resolve(self.folder, path.get_ref());
         if !resolved.exists() {
             let error = self.error(path, format!("{} does not exist", resolved.display()));
-            return Err(error.help("paths are relative to the experiment's file"));
+            let folder = std::path::absolute(self.folder.join(".")).unwrap_or_default();
+            return Err(error.help(format!("a relative path starts from {}", folder.display())));
         }
         Ok(resolved)
     }

@@ -4,9 +4,8 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
-use strum::VariantArray;
 
-use crate::metrics::Metric;
+use crate::compare::Measure;
 
 pub fn json_schema() -> String {
     // TOML editors read draft 7.
@@ -25,14 +24,14 @@ fn without_null(schema: &mut Schema) {
     }
 }
 
-/// A policy that passes a limit makes the exit status 1.
+/// A policy that exceeds a limit makes the exit status 1.
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields)]
 #[expect(dead_code, reason = "it describes `results::Limit`, which is also a saved format")]
 pub struct Limit {
-    /// A column of functions.csv.
+    /// A column of functions.csv, or a sum of spills and reloads.
     #[schemars(schema_with = "metric")]
-    metric: Metric,
+    metric: Measure,
     /// How much worse it may become on a target.
     max_percent_worse: Option<f64>,
     /// How many functions of a target may become worse.
@@ -42,5 +41,5 @@ pub struct Limit {
 }
 
 fn metric(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({ "enum": Metric::VARIANTS })
+    json_schema!({ "enum": Measure::names() })
 }

@@ -106,8 +106,8 @@ pub(super) fn check(table: Spanned<TuneTable>, experiment: &Experiment) -> Resul
         return Err(experiment.error_at(&budget.span(), message));
     }
     let measure = |name: &Text| {
-        let known = Measure::all().map(Measure::name).collect_vec();
-        Measure::named(name.get_ref()).ok_or_else(|| unknown(experiment, "metric", name, &known))
+        Measure::named(name.get_ref())
+            .ok_or_else(|| unknown(experiment, "metric", name, Measure::names()))
     };
     let objective = measure(&table.objective)?;
     let work = Metric::WeightedInstructions.into();

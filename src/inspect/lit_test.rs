@@ -7,8 +7,8 @@ use regex::Regex;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::Case;
+use crate::compare::Measure;
 use crate::error::IoResultExt;
-use crate::metrics::Metric;
 use crate::process::quote;
 use crate::results::Listing;
 use crate::{Error, Result};
@@ -25,7 +25,7 @@ pub fn tidy(ir: &str) -> String {
     lines.map(|line| line.split("; preds = ").next().unwrap_or(line).trim_end()).join("\n") + "\n"
 }
 
-pub fn write(case: &Case, ir: &str, metric: Metric, [before, after]: [f64; 2]) -> Result<String> {
+pub fn write(case: &Case, ir: &str, metric: Measure, [before, after]: [f64; 2]) -> Result<String> {
     let jobs = case.jobs();
     let policies = [0, case.policy].map(|policy| &case.bench.experiment.policies[policy]);
     let mut header = Vec::new();
@@ -75,31 +75,41 @@ pub fn write(case: &Case, ir: &str, metric: Metric, [before, after]: [f64; 2]) -
             + ir;
         let passes =
             |side: usize, output: usize| passes(case, &test, PREFIXES[side], &outputs[output]);
-        if passes(0, 0)? && passes(1, 1)? && (most.is_none() || !passes(1, 0)?) {
+        if passes(0, 0)? && passes(1, 1)? && !(passes(1, 0)? && passes(0, 1)?) {
             return Ok(test);
         }
     }
-    Err(Error::input(format!("FileCheck does not match the code of {}", case.symbol))
-        .help("rename the function to a plain symbol"))
+    Err(Error::input(format!("no CHECK lines match {} and tell its two sides apart", case.symbol))
+        .help("try another --metric, or rename the function to a plain symbol"))
 }
 
 fn round(value: f64) -> f64 {
     (value * 100.0).round() / 100.0
 }
 
-/// For each side, the `most` busiest instructions that the other lacks, or else all, in order.
-fn checks(listings: &[Arc<Listing>; 2], most: Option<usize>) -> [Vec<String>; 2] {
+/// Each line that a test could check, with how much it matters.
+fn checkable(listing: &Listing) -> Vec<(String, f64)> {
     static LABEL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\.L\d+").expect("the pattern is valid"));
-    let lines = listings.each_ref().map(|listing| {
-        let lines = listing.blocks.iter().flat_map(|block| {
-            block.lines.iter().map(move |line| (line, block.frequency.unwrap_or(1.0)))
-        });
-        lines.filter(|(line, _)| !line.text.starts_with('.')).collect_vec()
-    });
-    let texts = lines.each_ref().map(|lines| {
-        lines.iter().map(|(line, _)| LABEL.replace_all(&line.text, "{{.*}}")).collect_vec()
-    });
+    let (mut lines, mut depth) = (Vec::new(), 0);
+    for block in &listing.blocks {
+        let frequency = block.frequency.unwrap_or(1.0);
+        // Without llc's comment on a loop, an instruction that only moved into it would not show.
+        if std::mem::replace(&mut depth, block.loop_depth) < depth {
+            lines.push((format!("Depth={depth}"), frequency));
+        }
+        lines.extend(block.lines.iter().filter(|line| !line.text.starts_with('.')).map(|line| {
+            let weight = if line.mark.is_some() { 100.0 } else { 1.0 };
+            (LABEL.replace_all(&line.text, "{{.*}}").into_owned(), weight * frequency)
+        }));
+    }
+    lines
+}
+
+/// For each side, the `most` busiest instructions that the other lacks, or else all, in order.
+fn checks(listings: &[Arc<Listing>; 2], most: Option<usize>) -> [Vec<String>; 2] {
+    let lines = listings.each_ref().map(|listing| checkable(listing));
+    let texts = lines.each_ref().map(|lines| lines.iter().map(|(text, _)| text).collect_vec());
     let mut chosen = [Vec::new(), Vec::new()];
     for (tag, old, new) in capture_diff_slices(Algorithm::Myers, &texts[0], &texts[1])
         .iter()
@@ -111,9 +121,7 @@ fn checks(listings: &[Arc<Listing>; 2], most: Option<usize>) -> [Vec<String>; 2]
         }
     }
     std::array::from_fn(|side| {
-        let weight = |at: &usize| {
-            lines[side][*at].1 * if lines[side][*at].0.mark.is_some() { 100.0 } else { 1.0 }
-        };
+        let weight = |at: &usize| lines[side][*at].1;
         let busiest = chosen[side]
             .iter()
             .sorted_by(|a, b| weight(b).total_cmp(&weight(a)))

@@ -10,10 +10,10 @@ use super::hazards::Hazards;
 use super::saved::harm;
 use super::{Case, lit_test};
 use crate::cache::Cache;
+use crate::compare::Measure;
 use crate::compile::Workshop;
 use crate::error::IoResultExt;
 use crate::llc_flags::LlcFlags;
-use crate::metrics::Metric;
 use crate::process::Limits;
 use crate::suite::{Input, Opener};
 use crate::toolchain::{Compiler, Tool};
@@ -45,13 +45,13 @@ struct Criteria {
     flags: LlcFlags,
     sides: [(Compiler, LlcFlags); 2],
     symbol: String,
-    metric: Metric,
+    metric: Measure,
     least_harm: f64,
     hazards: Hazards,
 }
 
 impl Case<'_> {
-    pub fn reduce(&self, metric: Metric) -> Result<Reduction> {
+    pub fn reduce(&self, metric: Measure) -> Result<Reduction> {
         if self.input.module.is_mir {
             return Err(Error::input("only IR can be reduced, and this unit is MIR"));
         }
@@ -71,7 +71,7 @@ impl Case<'_> {
             }),
             symbol: symbol.to_owned(),
             metric,
-            least_harm: harm(metric, sides.each_ref().map(|side| side.metrics.get(metric)))
+            least_harm: harm(metric, sides.each_ref().map(|side| metric.value(&side.metrics)))
                 .unwrap_or_default()
                 * SHARE_TO_KEEP,
             hazards: Hazards::default(),
@@ -117,7 +117,7 @@ impl Case<'_> {
         let values = reduced
             .measure()?
             .ok_or_else(|| self.is_one_sided())?
-            .map(|side| side.metrics.get(metric));
+            .map(|side| metric.value(&side.metrics));
         let values = values[0].zip(values[1]).ok_or_else(|| self.is_one_sided())?.into();
         Ok(Reduction { test: lit_test::write(&reduced, &ir, metric, values)?, values })
     }
@@ -153,7 +153,7 @@ impl Criteria {
         let mut values = [None; 2];
         for (value, (compiler, flags)) in values.iter_mut().zip(&self.sides) {
             let function = super::measure(&workshop.job(compiler, &input, flags), &self.symbol)?;
-            *value = function.and_then(|function| function.metrics.get(self.metric));
+            *value = function.and_then(|function| self.metric.value(&function.metrics));
         }
         Ok(harm(self.metric, values).is_some_and(|harm| harm >= self.least_harm))
     }

@@ -5,13 +5,14 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::Case;
+use crate::compare::Measure;
 use crate::experiment::Experiment;
 use crate::metrics::Metric;
 use crate::results::{Change, FunctionRow, Results};
 use crate::run::Bench;
 use crate::toml_file::TomlFile;
 use crate::toolchain::Toolchain;
-use crate::{Context, Error, Result, compare, text};
+use crate::{Context, Error, Result, text};
 
 pub struct Query<'a> {
     pub policy: &'a str,
@@ -19,7 +20,7 @@ pub struct Query<'a> {
     /// The start of a unit's name, or a target, where several have the function.
     pub unit: Option<&'a str>,
     /// If given, the function must be worse by this.
-    pub metric: Option<Metric>,
+    pub metric: Option<Measure>,
 }
 
 pub struct Saved<'a> {
@@ -62,18 +63,22 @@ impl<'a> Saved<'a> {
                 },
             ));
         }
+        let is_unknown =
+            |metric: &Measure| rows.iter().all(|row| metric.value(&row.metrics).is_none());
+        if let Some(metric) = query.metric.filter(is_unknown) {
+            return Err(Error::input(format!("{} has no value of {metric}", query.function))
+                .help("choose a column that functions.csv fills for it"));
+        }
         let under = |policy| rows.iter().copied().filter(move |row| Some(&*row.policy) == policy);
         let with_baseline = |row: &'a FunctionRow| {
             let baseline = under(names().next())
                 .find(|other| (&other.suite, &other.unit) == (&row.suite, &row.unit))?;
+            let by = |metric: Measure| {
+                harm(metric, [baseline, row].map(|row| metric.value(&row.metrics)))
+            };
             let harm = match query.metric {
-                Some(metric) => harm(metric, [baseline, row].map(|row| row.metrics.get(metric)))
-                    .filter(|harm| *harm > 0.0)?,
-                None => harm(
-                    Metric::WeightedInstructions,
-                    [baseline, row].map(|row| row.metrics.get(Metric::WeightedInstructions)),
-                )
-                .unwrap_or(0.0),
+                Some(metric) => by(metric).filter(|harm| *harm > 0.0)?,
+                None => by(Metric::WeightedInstructions.into()).unwrap_or(0.0),
             };
             (!matches!(row.change, Change::Same | Change::Removed)).then_some((harm, baseline, row))
         };
@@ -125,6 +130,6 @@ impl<'a> Saved<'a> {
 }
 
 /// How much worse a metric is after than before.
-pub fn harm(metric: Metric, [before, after]: [Option<f64>; 2]) -> Option<f64> {
-    Some(compare::Measure::from(metric).harm(after? - before?))
+pub fn harm(metric: Measure, [before, after]: [Option<f64>; 2]) -> Option<f64> {
+    Some(metric.harm(after? - before?))
 }

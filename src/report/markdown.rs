@@ -116,7 +116,8 @@ fn details(report: Report, policy: &PolicyFinding) -> Option<String> {
     let spilling =
         ["Started", "Stopped"].into_iter().zip(overview::started_and_stopped(report, policy));
     for (verb, rows) in spilling.filter(|(_, rows)| !rows.is_empty()) {
-        let names = rows.iter().map(|row| code(&row.function));
+        let names =
+            rows.iter().map(|row| format!("{} on {}", code(&row.function), code(&row.target)));
         parts.push(format!("{verb} spilling: {}.", list(names, MOST_ITEMS)));
     }
     let setup = report.setup_of(policy);

@@ -275,6 +275,7 @@ pub(crate) fn check_something_compiled(
 fn nothing_compiled(suite: &str, first: Option<(&str, &str)>) -> Error {
     let cause = first
         .map_or("it has no input for llc".into(), |(unit, message)| format!("{unit}: {message}"));
-    Error::input(format!("nothing in suite `{suite}` compiled\n{cause}"))
-        .help("correct the input, or the suite's `flags`")
+    Error::input(format!("nothing in suite `{suite}` compiled\n{cause}")).help(
+        "correct the input, or its flags: `cflags` (--cflag in `compare`) choose a source's target",
+    )
 }

@@ -45,7 +45,7 @@ impl Basis {
         }
         let executes = options.execute && bench.suites.iter().any(|suite| suite.suite.execute);
         for (switch, is_on) in [("verify", options.verify), ("execute", executes)] {
-            let value = format!("{} --no-{switch}", if is_on { "without" } else { "with" });
+            let value = format!("{}--no-{switch}", if is_on { "no " } else { "" });
             basis.0.push(("was run with other options".into(), value));
         }
         Ok(basis)

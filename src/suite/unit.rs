@@ -62,7 +62,7 @@ impl Input {
     /// Refuses what llc would silently compile for another machine than the user means.
     pub fn checked(module: Module, mut flags: LlcFlags) -> Result<Self, Failure> {
         if triple(&module.facts, &flags).is_none() {
-            let message = "it names no target, so llc would compile it for this machine; give -mtriple in the suite's `flags`";
+            let message = "it names no target, so llc would compile it for this machine; give -mtriple in the suite's `flags`, which is --both in `compare`";
             return Err(Failure::new(Status::Error, message));
         }
         let cpus: Vec<_> =

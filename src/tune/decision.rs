@@ -44,9 +44,9 @@ pub fn decide(tuning: &Tuning, held_out: &Run, evidence: &[Evidence]) -> (Recomm
     if let Some(failure) = judge::failure(&held_out.results, &held_out.comparison, WINNER) {
         return keep(format!("The winner breaks held-out code: {failure}."));
     }
-    if !winner.passed_limits.is_empty() {
-        let passed = winner.passed_limits.join("; ");
-        return keep(format!("On the held-out projects the winner exceeds a limit: {passed}."));
+    if !winner.exceeded_limits.is_empty() {
+        let exceeded = winner.exceeded_limits.join("; ");
+        return keep(format!("On the held-out projects the winner exceeds a limit: {exceeded}."));
     }
     let targets = |test: fn([f64; 2]) -> bool| {
         let found = evidence.iter().filter(|target| target.interval.is_some_and(test));

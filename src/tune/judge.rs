@@ -108,7 +108,7 @@ impl<'a> Judge<'a> {
         Score {
             overall: overall(targets.values()),
             targets,
-            passed_limits: policy.passed_limits.clone(),
+            exceeded_limits: policy.exceeded_limits.clone(),
         }
     }
 }

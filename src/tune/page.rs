@@ -61,7 +61,7 @@ impl Page<'_> {
             }
             Fate::Finished if self.is_winner(candidate) => "winner".into(),
             Fate::Finished => {
-                candidate.whole().iter().flat_map(|score| &score.passed_limits).join("; ")
+                candidate.whole().iter().flat_map(|score| &score.exceeded_limits).join("; ")
             }
         }
     }

@@ -88,7 +88,7 @@ pub struct Score {
     /// The mean over the targets, but for `overshoot`, which is their sum.
     pub overall: Figures,
     pub targets: BTreeMap<Name, Figures>,
-    pub passed_limits: Vec<String>,
+    pub exceeded_limits: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
