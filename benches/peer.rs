@@ -13,7 +13,7 @@ use common::project::Project;
 use itertools::Itertools;
 use spillbench::compile::VERIFY;
 use spillbench::experiment::Experiment;
-use spillbench::process::{Invocation, Limits};
+use spillbench::process::Invocation;
 use spillbench::run::{Bench, Sharing};
 use spillbench::toolchain::Toolchain;
 
@@ -104,7 +104,7 @@ struct Cost {
 
 fn time(command: &Invocation) -> Cost {
     let start = Instant::now();
-    let finished = command.run(Limits::default()).unwrap();
+    let finished = command.run_apart().unwrap();
     assert!(finished.succeeded(), "{command}\n{}", finished.log());
     Cost {
         wall_seconds: start.elapsed().as_secs_f64(),

@@ -297,6 +297,7 @@ fn drain(
     deadline: Option<Instant>,
 ) -> io::Result<bool> {
     let mut buffer = [0; 1 << 16];
+    let mut short_reads = 0;
     while pipes.iter().any(Option::is_some) {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let timeout = left.and_then(|left| Timespec::try_from(left).ok());
@@ -317,9 +318,16 @@ fn drain(
                 _ if left == Some(Duration::ZERO) && !event.contains(PollFlags::HUP) => {
                     return Ok(false);
                 }
-                length if output.len() < MOST_OUTPUT_BYTES => output.extend(&buffer[..length]),
+                length if output.len() < MOST_OUTPUT_BYTES => {
+                    output.extend(&buffer[..length]);
+                    short_reads = if length < buffer.len() / 2 { short_reads + 1 } else { 0 };
+                }
                 _ => {}
             }
+        }
+        // LLVM's standard error has no buffer, and waking for each word costs more than the compile.
+        if short_reads > 500 {
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
     Ok(true)

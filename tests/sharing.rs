@@ -163,6 +163,20 @@ fn functions_that_depend_on_each_other_give_the_plain_rows() {
 }
 
 #[test]
+fn an_option_that_only_the_assembler_reads_gives_the_plain_rows() {
+    let sources = common::repo("datasets/kernels/*.c");
+    let suite = |level| {
+        let flags = ["--target=x86_64-linux-gnu", "-ffreestanding", level];
+        format!("[[suite]]\nname = \"{level}\"\nfiles = [{sources:?}]\ncflags = {flags:?}\n")
+    };
+    let suites = ["-O1", "-O2", "-O3"].map(suite).concat();
+    let flags = ["-x86-pad-for-align", "-mc-relax-all", "-hoist-cheap-insts"];
+    let project = Project::new();
+    let run = assert_same_rows(&project, &experiment(&suites, &flags), &[]).exits(0);
+    assert!(!run.stdout.contains("never read -x86-pad-for-align"), "{}", run.stdout);
+}
+
+#[test]
 fn a_suite_that_never_reads_an_option_is_said_to_be_no_judge_of_it() {
     let suites = KERNELS.replace(", \"gfx90a\"", "")
         + "\n[[suite]]\nname = \"gpu\"\ndataset = \"kernels\"\ntargets = [\"gfx90a\"]";

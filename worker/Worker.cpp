@@ -47,6 +47,8 @@ struct Plan {
   std::string Folder;
   std::vector<std::string> Outputs;
   bool Forks = false;
+  /// Whether to give up once a machine pass reads an option, to fork after all.
+  bool Tentative = false;
   int Seconds = 0;
   std::optional<uint64_t> MemoryBytes;
 };
@@ -64,12 +66,14 @@ bool fromJSON(const json::Value &Value, Plan &P, json::Path Path) {
          Map.map("probes", P.Probes) && Map.map("policies", P.Policies) &&
          Map.map("pages", P.Pages) && Map.map("counters", P.Counters) &&
          Map.map("folder", P.Folder) && Map.map("outputs", P.Outputs) &&
-         Map.map("forks", P.Forks) && Map.map("seconds", P.Seconds) &&
+         Map.map("forks", P.Forks) && Map.map("tentative", P.Tentative) &&
+         Map.map("seconds", P.Seconds) &&
          Map.map("memory_bytes", P.MemoryBytes);
 }
 
 const ExitOnError OrExit("spillbench worker: ");
 std::optional<Plan> ThePlan;
+PageSet ReadUnforked = 0;
 /// These three are set in a policy's fork.
 std::optional<Rejoiner> TheRejoiner;
 MachineModuleInfo *TheMMI = nullptr;
@@ -118,8 +122,8 @@ template <typename T> T *allocateShared(size_t Count) {
 /// Gives this process the surroundings that the plan asks for.
 void settleIn() {
   constexpr uint64_t MostSeconds = 1000000000, MostOutput = uint64_t(4) << 30;
-  alarm(
-      std::min(ThePlan->Seconds * (ThePlan->Policies.size() + 1), MostSeconds));
+  uint64_t Compiles = ThePlan->Forks ? ThePlan->Policies.size() + 1 : 1;
+  alarm(std::min(ThePlan->Seconds * Compiles, MostSeconds));
   auto Limit = [](auto Resource, rlim_t Most) {
     const rlimit Both = {Most, Most};
     setrlimit(Resource, &Both);
@@ -261,6 +265,15 @@ void addFork(TargetMachine &, PassManagerBase &, TargetPassConfig *Config) {
   _exit(0);
 }
 
+/// With no fork, llc's own output serves each policy that it never asked for.
+/// Destroying LLVM's globals would copy a page for each.
+void finishUnforked(int Status, void *) {
+  writeAnswer(ThePlan->Folder,
+              json::Object{{"read", ReadUnforked | Watch::take()}});
+  outs().flush();
+  _exit(Status);
+}
+
 } // namespace
 
 #define PARSE                                                                  \
@@ -291,10 +304,7 @@ bool wrapParse(int Count, const char *const *Words, StringRef Overview,
   // As a global, this would be lost to the order of static initialisation.
   if (ThePlan->Forks)
     static RegisterTargetPassConfigCallback Registration(addFork);
-  // With no fork, llc's own output serves each policy that it never asked for.
-  atexit([] {
-    writeAnswer(ThePlan->Folder, json::Object{{"read", Watch::take()}});
-  });
+  on_exit(finishUnforked, nullptr);
   Watch::start(ThePlan->Pages);
   return true;
 }
@@ -307,6 +317,13 @@ bool wrapRunPasses(legacy::PassManager &Passes, Module &M) {
 }
 
 bool wrapRunPass(MachineFunctionPass &P, Function &F) {
+  if (ThePlan && ThePlan->Tentative) {
+    ReadUnforked |= Watch::take();
+    bool Changed = realRunPass(P, F);
+    if (Watch::take() & ~ReadUnforked)
+      _exit(1);
+    return Changed;
+  }
   if (!TheRejoiner || F.hasAvailableExternallyLinkage())
     return realRunPass(P, F);
   if (!TheRejoiner->enter(P, F, TheMMI->getMachineFunction(F)))

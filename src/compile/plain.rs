@@ -31,7 +31,12 @@ pub fn compile(job: &Job) -> Result<Outcome> {
     if attempt.as_ref().is_err_and(Failure::is_repeatable) && !detail.is_empty() {
         attempt = run(job, basic)?;
     }
-    let mut measurement = match attempt.and_then(|finished| read(job, folder, &finished.log())) {
+    attempt.map_or_else(|failure| Ok(Err(failure)), |done| read_whole(job, folder, &done.log()))
+}
+
+/// Measures what a run of the whole pipeline left in `folder`.
+pub fn read_whole(job: &Job, folder: &Path, log: &str) -> Result<Outcome> {
+    let mut measurement = match read(job, folder, log) {
         Ok(measurement) => measurement,
         Err(failure) => return Ok(Err(failure)),
     };

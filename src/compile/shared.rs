@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plain::{self, ASSEMBLY, REMARKS};
 use super::team::{Member, Team};
-use super::worker::{self, Answer, Fate, Plan, PlannedPolicy};
+use super::worker::{self, Answer, Fate, PageSet, Plan, PlannedPolicy};
 use super::{Compiled, Job, RESULTS};
 use crate::Result;
 use crate::digest::Digest;
@@ -42,7 +42,15 @@ impl Batch<'_> {
     /// A result for each of `members` that the worker serves.
     pub fn compile(&self, members: &[&Member]) -> Result<Vec<Option<Shared>>> {
         let workshop = self.jobs[0].workshop;
-        let results = self.run(members)?.unwrap_or_else(|| vec![None; members.len()]);
+        let is_whole = !self.jobs[0].flags.is_partial_pipeline();
+        let mut results = None;
+        if !is_whole || self.team.expects_no_fork() {
+            results = self.run(members, false)?;
+        }
+        if is_whole && results.is_none() {
+            results = self.run(members, true)?;
+        }
+        let results = results.unwrap_or_else(|| vec![None; members.len()]);
         for (member, result) in members.iter().zip(&results) {
             workshop.cache.store(RESULTS, self.key(member), result)?;
         }
@@ -60,7 +68,7 @@ impl Batch<'_> {
         ))
     }
 
-    fn run(&self, members: &[&Member]) -> Result<Option<Vec<Option<Shared>>>> {
+    fn run(&self, members: &[&Member], forks: bool) -> Result<Option<Vec<Option<Shared>>>> {
         let Job { workshop, input, .. } = self.jobs[0];
         let root = workshop.job(&self.team.workers.compiler, input, &self.team.common);
         let scratch = workshop.cache.scratch()?;
@@ -78,7 +86,8 @@ impl Batch<'_> {
             pages: &self.team.pages,
             counters: &root.compiler.counters,
             outputs: &[ASSEMBLY, REMARKS],
-            forks: is_whole,
+            forks,
+            tentative: is_whole && !forks,
             seconds: limits.time.map_or(0, |time| time.as_secs_f64().ceil().min(1e9) as u32),
             memory_bytes: limits.memory_bytes,
             ..Plan::default()
@@ -94,14 +103,26 @@ impl Batch<'_> {
             return Ok(None);
         };
 
+        if is_whole {
+            let needs_object = !measure::has_fixed_sizes(&input.triple);
+            if needs_object && self.read_for_object(&root, plan)? & !answer.read != 0 {
+                return Ok(Some(vec![None; members.len()]));
+            }
+            let forked =
+                answer.fates.iter().flatten().filter(|fate| matches!(fate, Fate::Compiled));
+            self.team.note_unit(forked.count() > 1);
+        }
         let compiled = match &answer.fates {
             Some(fates) => self.read_forks(members, fates, folder, &printed.log)?,
-            None if is_whole => return Ok(None),
             None => {
-                let compiled = plain::read_part(&root, folder, &printed.stdout);
+                let compiled = match is_whole {
+                    true => plain::read_whole(&root, folder, &printed.log)?.ok(),
+                    false => Some(plain::read_part(&root, folder, &printed.stdout)),
+                };
+                let is_served = |member: &Member| member.all_pages() & answer.read == 0;
                 members
                     .iter()
-                    .map(|member| (member.all_pages() & answer.read == 0).then(|| compiled.clone()))
+                    .map(|member| compiled.clone().filter(|_| is_served(member)))
                     .collect()
             }
         };
@@ -118,6 +139,16 @@ impl Batch<'_> {
             })
         };
         Ok(Some(members.iter().zip(compiled).map(shared).collect()))
+    }
+
+    /// The assembler has options too, which a compile to text never reads.
+    fn read_for_object(&self, root: &Job, plan: Plan) -> Result<PageSet> {
+        let scratch = root.workshop.cache.scratch()?;
+        let llc = root.invocation().args(["-filetype=obj", "-o", "/dev/null"]);
+        let plan = Plan { forks: false, tentative: false, ..plan };
+        let printed = self.team.workers.run(&plan, &llc, scratch.path());
+        let answer = printed.and_then(|_| worker::answer::<Answer>(scratch.path()));
+        Ok(answer.map_or(PageSet::MAX, |answer| answer.read))
     }
 
     fn read_forks(

@@ -1,6 +1,7 @@
 //! Policies that one worker can serve, and the options in which they differ.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicI8, Ordering::Relaxed};
 
 use itertools::Itertools;
 
@@ -17,6 +18,8 @@ pub struct Team {
     pub common: LlcFlags,
     pub pages: Vec<u64>,
     pub members: Vec<Member>,
+    /// Positive while few recent units have needed a fork.
+    calm: AtomicI8,
 }
 
 pub struct Member {
@@ -59,6 +62,7 @@ impl Team {
             common: LlcFlags(first[..common].to_vec()),
             pages: Vec::new(),
             members: Vec::new(),
+            calm: AtomicI8::new(0),
         };
         for (policy, flags) in policies {
             let flags = &flags.0[common..];
@@ -93,6 +97,16 @@ impl Team {
             }
         }
         Ok(team)
+    }
+
+    pub(super) fn expects_no_fork(&self) -> bool {
+        self.calm.load(Relaxed) > 0
+    }
+
+    /// Having to start again costs about twice what going without a fork saves.
+    pub(super) fn note_unit(&self, needed_fork: bool) {
+        let step = |calm: i8| Some((calm + if needed_fork { -2 } else { 1 }).clamp(-8, 8));
+        let _ = self.calm.fetch_update(Relaxed, Relaxed, step);
     }
 }
 

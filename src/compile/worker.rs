@@ -28,6 +28,8 @@ pub struct Plan<'a> {
     pub counters: &'a [String],
     pub outputs: &'a [&'a str],
     pub forks: bool,
+    /// Whether a run with no fork gives up once a machine pass reads an option.
+    pub tentative: bool,
     /// The limits of each fork.
     pub seconds: u32,
     pub memory_bytes: Option<u64>,

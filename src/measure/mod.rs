@@ -54,10 +54,14 @@ pub fn detail_flags(triple: &str) -> Vec<String> {
     let frequencies = ["-basic-block-address-map", "-pgo-analysis-map=bb-freq"]
         .into_iter()
         .filter(|_| triple::is_elf(triple));
-    let has_fixed_sizes = matches!(triple::backend(triple), Some("ARM" | "AMDGPU" | "AArch64"));
-    let encodings =
-        (has_fixed_sizes && target::for_triple(triple).is_some()).then_some("-show-mc-encoding");
+    let encodings = has_fixed_sizes(triple).then_some("-show-mc-encoding");
     frequencies.chain(encodings).map(String::from).collect()
+}
+
+/// Elsewhere the assembler chooses among encodings, so sizes come from an object file.
+pub fn has_fixed_sizes(triple: &str) -> bool {
+    matches!(triple::backend(triple), Some("ARM" | "AMDGPU" | "AArch64"))
+        && target::for_triple(triple).is_some()
 }
 
 /// A module's functions in the order of the assembly. Their sizes are set last, by

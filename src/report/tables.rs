@@ -12,7 +12,7 @@ use crate::metrics::Metric;
 use crate::results::{ExecutedFunction, FunctionRow, UnitRow, WorkloadRow};
 
 /// Tables are built and written this many rows at a time, so that memory stays flat.
-const BATCH: usize = 1 << 16;
+const BATCH: usize = 1 << 13;
 
 /// How a table holds users' text.
 type Cell = fn(&str) -> Cow<'_, str>;
