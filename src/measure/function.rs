@@ -185,8 +185,8 @@ fn read_code(
 fn only_greedy_ran(log: &str) -> bool {
     let passes = || {
         log.lines()
-            .filter_map(|line| line.strip_prefix("Pass Arguments:"))
-            .flat_map(str::split_whitespace)
+            .filter_map(|line| line.split_once("Pass Arguments:"))
+            .flat_map(|(_, passes)| passes.split_whitespace())
     };
     passes().any(|pass| pass == "-greedy")
         && !passes()
