@@ -1,5 +1,8 @@
 //! Why a unit has no measurement, read from how a tool ended and what it printed.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::process::{Fate, Finished};
@@ -78,7 +81,8 @@ impl Failure {
             }
             // A wrapper script reports its child's signal as a status above 128.
             fate @ (Fate::Signalled(_) | Fate::Exited(129..)) => {
-                (Status::Crash, first_error().unwrap_or(format!("it {fate}")))
+                let cause = first_error().map(|line| without_pointers(&line));
+                (Status::Crash, cause.unwrap_or(format!("it {fate}")))
             }
             _ if let Some(line) = first_error().filter(|line| line.starts_with("<stdin>")) => {
                 let advice =
@@ -107,6 +111,13 @@ impl Failure {
 /// A wrong CPU or feature is only a warning to llc, which then compiles for some other machine.
 pub fn unrecognised(log: &str) -> Option<&str> {
     log.lines().find(|line| line.starts_with('\'') && line.contains("is not a recognized"))
+}
+
+/// "Cannot select" names nodes by their addresses, which would make each run's tables differ.
+fn without_pointers(line: &str) -> String {
+    static POINTER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("0x[0-9a-f]{6,}").expect("the pattern is valid"));
+    POINTER.replace_all(line, "0x…").into_owned()
 }
 
 /// `/usr/bin/llc: error: llc: a.ll:1:2: error: expected type` names its program twice.

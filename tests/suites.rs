@@ -226,3 +226,14 @@ fn a_limit_may_be_on_the_sum_of_spills_and_reloads() {
     limited("spills_and_reloads").exits(1).says("p exceeds a limit: spills_and_reloads");
     limited("spills_and_reload").exits(2).says("did you mean `spills_and_reloads`?");
 }
+
+#[test]
+fn a_crash_that_prints_addresses_has_the_same_message_in_every_run() {
+    let suite = "lit = [\"llvm/test/CodeGen/AMDGPU/llvm.amdgcn.make.buffer.rsrc.ll\"]";
+    let text = experiment(suite, "flags = [\"-opt-bisect-limit=40\"]");
+    let [first, second] = [(); 2].map(|()| {
+        let units = Project::new().run(&text).exits(1).units();
+        units.into_iter().map(|row| row["message"].clone()).collect::<String>()
+    });
+    assert!(first.contains("Cannot select") && first == second, "{first}\n{second}");
+}
