@@ -1,5 +1,7 @@
 //! The columns that describe one compiled function. `docs/metrics.md` defines them.
 
+use std::hash::{Hash, Hasher};
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, EnumString, IntoStaticStr, VariantArray};
 
@@ -60,14 +62,32 @@ impl Metric {
 }
 
 /// A value per [`Metric`], each of which may be unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Metrics {
     values: [f64; Metric::COUNT],
     /// A bit per metric, which takes half the memory of an `Option` each.
     known: u32,
 }
 
+impl PartialEq for Metrics {
+    fn eq(&self, other: &Self) -> bool {
+        self.bits() == other.bits()
+    }
+}
+
+impl Eq for Metrics {}
+
+impl Hash for Metrics {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.bits().hash(hasher)
+    }
+}
+
 impl Metrics {
+    fn bits(&self) -> (u32, [u64; Metric::COUNT]) {
+        (self.known, self.values.map(f64::to_bits))
+    }
+
     pub fn get(&self, metric: Metric) -> Option<f64> {
         (self.known & (1 << metric as u32) != 0).then(|| self.values[metric as usize])
     }

@@ -1,16 +1,16 @@
 //! What a run found, as plain data. Comparisons and reports start from this alone.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::compare::Measure;
 use crate::metrics::{Metric, Metrics};
 
-/// A name that many rows repeat.
-pub type Name = Arc<str>;
+/// A name that many rows repeat. It is one pointer wide, as there can be millions of rows.
+pub type Name = arcstr::ArcStr;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Results {
@@ -196,7 +196,8 @@ pub struct FunctionRow {
     pub function: Name,
     pub policy: Name,
     pub change: Change,
-    pub metrics: Metrics,
+    /// Most rows repeat the baseline's, or those of the same function in another unit.
+    pub metrics: ArcIntern<Metrics>,
 }
 
 /// One function under the baseline and under a policy.

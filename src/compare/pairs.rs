@@ -20,8 +20,8 @@ impl Pair {
     /// The metrics under the baseline and under the policy, where the function exists.
     pub fn sides(self, rows: &[FunctionRow]) -> [Option<&Metrics>; 2] {
         let row = &rows[self.row];
-        let after = (row.change != Change::Removed).then_some(&row.metrics);
-        [self.baseline.map(|baseline| &rows[baseline].metrics), after]
+        let after = (row.change != Change::Removed).then_some(&*row.metrics);
+        [self.baseline.map(|baseline| &*rows[baseline].metrics), after]
     }
 
     /// The measure before and after, if the function exists and it is known on both sides.

@@ -122,7 +122,7 @@ impl<'a> Saved<'a> {
         let input = unit.and_then(|(_, unit)| unit.input.as_ref().ok()).ok_or_else(stale)?;
         let case = Case { bench: &bench, input, policy: 1, symbol: &self.row.function };
         let now = case.measure()?.map(|sides| sides.map(|function| function.metrics));
-        if now != Some([self.baseline.metrics, self.row.metrics]) {
+        if now != Some([*self.baseline.metrics, *self.row.metrics]) {
             return Err(stale());
         }
         work(case)

@@ -15,6 +15,7 @@ mod test_suite;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::thread;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -102,18 +103,24 @@ pub fn write(results: &Results, comparison: &Comparison, folder: &Path) -> Resul
     let exports: Vec<_> =
         comparison.policies.iter().map(|policy| test_suite::file_name(&policy.name)).collect();
     let (wanted, stale) = WORKLOAD_FILES.split_at(if results.workloads.is_empty() { 0 } else { 2 });
-    let files = [&FILES[..], wanted].concat();
-    files
-        .par_iter()
-        .try_for_each(|(name, write)| staging.write(name, |file| write(report, file)))?;
-    exports.par_iter().zip(&comparison.policies).try_for_each(|(name, policy)| {
-        staging.write(name, |file| test_suite::write(&results.functions, policy, file))
+    // A rayon thread that waits for polars takes up another file, and then the first waits for that.
+    thread::scope(|scope| {
+        let start = |&(name, write): &(&'static str, Writer)| {
+            let staging = &staging;
+            scope.spawn(move || staging.write(name, |file| write(report, file)))
+        };
+        let writers = FILES.iter().chain(wanted).map(start).collect_vec();
+        exports.par_iter().zip(&comparison.policies).try_for_each(|(name, policy)| {
+            staging.write(name, |file| test_suite::write(&results.functions, policy, file))
+        })?;
+        writers.into_iter().try_for_each(|writer| writer.join().expect("writing does not panic"))
     })?;
 
     let export_folder = folder.join(test_suite::FOLDER);
     fs::create_dir_all(&export_folder).cannot("create", &export_folder)?;
     let earlier = Earlier::read(&folder.join(SUMMARY));
-    let names = files.iter().map(|(name, _)| *name).chain(exports.iter().map(String::as_str));
+    let names = FILES.iter().chain(wanted).map(|(name, _)| *name);
+    let names = names.chain(exports.iter().map(String::as_str));
     names.into_iter().try_for_each(|name| staging.publish(name))?;
     let stale = stale.iter().map(|(name, _)| name.to_string());
     for name in earlier.iter().flat_map(Earlier::policies).map(test_suite::file_name).chain(stale) {

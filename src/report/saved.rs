@@ -142,6 +142,7 @@ pub fn read_body(lines: &mut Reader) -> io::Result<Results> {
         head.metrics.iter().zip(values).for_each(|(&metric, value)| metrics.set(metric, value));
         let [suite, unit, target, function, policy] =
             [suite, unit, target, function, policy].map(&mut share);
+        let metrics = metrics.into();
         functions.push(FunctionRow { suite, unit, target, function, policy, change, metrics });
     }
     Ok(Results {

@@ -165,6 +165,7 @@ impl<'a> Bench<'a> {
     ) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
         let mut results = Results { setup: self.setup(options, &reports)?, ..Results::default() };
         sort_gaps(&mut results.setup);
+        results.functions.reserve_exact(reports.iter().map(|it| it.functions.len()).sum());
         let mut texts = Vec::new();
         for report in reports {
             results.units.extend(report.units);

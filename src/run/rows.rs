@@ -60,6 +60,7 @@ pub fn report(
             for (index, (row, trial)) in rows.zip(&trials).enumerate() {
                 report.add(index, row, trial, trials[0].outcome.as_ref().ok(), suite.suite, input);
             }
+            report.functions.shrink_to_fit();
         }
     }
     Ok(report)
@@ -119,7 +120,7 @@ impl UnitReport {
         input: &Input,
     ) -> bool {
         let mut targets = HashMap::from([(&*unit.target, unit.target.clone())]);
-        let mut any_changed = false;
+        let (mut any_changed, mut baseline_row) = (false, 0);
         for pair in itertools::merge_join_by(before, after, |(a, _), (b, _)| a.cmp(b)) {
             use itertools::EitherOrBoth::*;
             let (function, change, metrics) = match pair {
@@ -136,14 +137,19 @@ impl UnitReport {
             let target = targets
                 .entry(input.target_of(&function.ir_name))
                 .or_insert_with_key(|target| (*target).into());
+            // The baseline's rows come first, in this order.
+            let twin = self.functions.get(baseline_row).filter(|_| change != Change::Added);
+            baseline_row += usize::from(change != Change::Added);
+            let symbol =
+                twin.map_or_else(|| function.symbol.as_str().into(), |it| it.function.clone());
             self.functions.push(FunctionRow {
                 suite: unit.suite.clone(),
                 unit: unit.unit.clone(),
                 target: target.clone(),
-                function: function.symbol.as_str().into(),
+                function: symbol,
                 policy: unit.policy.clone(),
                 change,
-                metrics,
+                metrics: metrics.into(),
             });
         }
         any_changed

@@ -68,7 +68,7 @@ impl Builder {
                     function: name.clone(),
                     policy: policy.name.clone(),
                     change,
-                    metrics: sides[index].unwrap_or_default(),
+                    metrics: sides[index].unwrap_or_default().into(),
                 });
             }
             units.push(UnitRow {

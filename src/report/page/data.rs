@@ -3,10 +3,11 @@
 //! The baseline's values are stored once, by column. A policy stores only the rows that differ.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::diff::Alignment;
 use crate::compare::{self, Measure, PolicyFinding};
@@ -32,20 +33,29 @@ struct Data<'a> {
     place_of: Vec<usize>,
     symbols: Vec<&'a str>,
     titles: Vec<String>,
-    measures: Vec<Column>,
+    measures: Vec<Column<'a>>,
     policies: Vec<Policy<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Column {
+struct Column<'a> {
     name: &'static str,
     heading: String,
     weighted: bool,
     more_is_better: bool,
     /// Whether the table shows it unasked.
     headline: bool,
-    before: Vec<Option<Terse>>,
+    before: Before<'a>,
+}
+
+/// A measure under the baseline, worked out as it is written: all at once would double the memory.
+struct Before<'a>(Measure, Rc<[Option<&'a Metrics>]>);
+
+impl Serialize for Before<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.1.iter().map(|metrics| value(self.0, *metrics)))
+    }
 }
 
 #[derive(Serialize)]
@@ -74,7 +84,8 @@ pub(super) fn embed(report: Report) -> serde_json::Result<Embedded> {
 
 /// A `<` is the only character that can end a script element early.
 fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
+    let text = serde_json::to_string(value)?;
+    Ok(if text.contains('<') { text.replace('<', "\\u003c") } else { text })
 }
 
 fn code(diff: &Diff) -> Code<'_> {
@@ -106,13 +117,14 @@ fn data(report: Report) -> Data {
     let measures = findings.clone().flat_map(|finding| finding.metrics.keys().copied());
     let measures = measures.unique().sorted().collect_vec();
     let headlines = overview::measures(findings);
+    let baseline: Rc<[_]> = own.iter().map(|pair| pair.sides(rows)[0]).collect();
     let column = |&measure: &Measure| Column {
         name: measure.name(),
         heading: overview::heading(measure),
         weighted: measure.is_weighted(),
         more_is_better: measure.more_is_better(),
         headline: headlines.contains(&measure),
-        before: own.iter().map(|pair| value(measure, pair.sides(rows)[0])).collect(),
+        before: Before(measure, baseline.clone()),
     };
     let title = |pair: &&compare::Pair| overview::demangled(&rows[pair.row].function);
     let policy = |finding| policy(report, finding, &numbers, &measures);

@@ -69,7 +69,7 @@ pub(super) fn write(report: Report, mut file: impl Write) -> io::Result<()> {
         failures: failures::grouped(report),
         data: data?,
     };
-    file.write_all(page.render().map_err(io::Error::other)?.as_bytes())
+    page.write_into(&mut file)
 }
 
 fn columns<'a>(report: Report<'a>) -> Vec<&'a str> {
