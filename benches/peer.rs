@@ -11,11 +11,15 @@ use std::time::Instant;
 
 use common::project::Project;
 use itertools::Itertools;
+use serde::Deserialize;
 use spillbench::compile::VERIFY;
 use spillbench::experiment::Experiment;
 use spillbench::process::Invocation;
 use spillbench::run::{Bench, Sharing};
+use spillbench::timing::stopwatch;
 use spillbench::toolchain::Toolchain;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_spillbench");
 
 /// On these llc runs until it is out of memory, so neither side is given them.
 const ENDLESS: [&str; 2] =
@@ -88,39 +92,39 @@ fn peer(project: &Project, bench: &Bench, verify: bool) -> Cost {
 
 fn ours(project: &Project, verify: bool) -> Cost {
     let _ = fs::remove_dir_all(project.cache().join("results"));
-    let run = Invocation::new(env!("CARGO_BIN_EXE_spillbench"))
+    let run = Invocation::new(PROGRAM)
         .env("SPILLBENCH_CACHE", project.cache())
         .in_folder(project.path(""));
     time(&run.args(["run", "x.toml", "--no-execute"]).args((!verify).then_some("--no-verify")))
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize)]
 struct Cost {
+    #[serde(skip)]
     wall_seconds: f64,
     cpu_seconds: f64,
     /// Of the largest process.
-    peak_bytes: f64,
+    peak_memory_bytes: f64,
 }
 
+/// Through the stopwatch, or this program's memory would count as the command's.
 fn time(command: &Invocation) -> Cost {
+    let stopwatch = stopwatch(PROGRAM.into(), command.clone());
     let start = Instant::now();
-    let finished = command.run_apart().unwrap();
-    assert!(finished.succeeded(), "{command}\n{}", finished.log());
-    Cost {
-        wall_seconds: start.elapsed().as_secs_f64(),
-        cpu_seconds: finished.cpu_time.as_secs_f64(),
-        peak_bytes: finished.peak_memory_bytes as f64,
-    }
+    let reading = stopwatch.output().unwrap();
+    Cost { wall_seconds: start.elapsed().as_secs_f64(), ..serde_json::from_str(&reading).unwrap() }
 }
 
 fn print_row(race: &str, verifier: &str, peer: Cost, ours: Cost) {
+    const MIB: f64 = (1 << 20) as f64;
     println!(
-        "| {race} | {verifier} | {:.1} | {:.1} | {:.2}x | {:.2}x | {:.2}x |",
+        "| {race} | {verifier} | {:.1} | {:.1} | {:.2}x | {:.2}x | {:.0} | {:.0} |",
         peer.wall_seconds,
         ours.wall_seconds,
         peer.wall_seconds / ours.wall_seconds,
         peer.cpu_seconds / ours.cpu_seconds,
-        ours.peak_bytes / peer.peak_bytes
+        peer.peak_memory_bytes / MIB,
+        ours.peak_memory_bytes / MIB
     );
 }
 
@@ -128,8 +132,10 @@ fn main() {
     let words = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
     let (modes, names): (Vec<_>, Vec<_>) = words.partition(|word| word == "off" || word == "on");
     let is_in = |words: &[String], name: &str| words.is_empty() || words.iter().any(|w| w == name);
-    println!("| Race | Verifier | Peer, s | Ours, s | Speed | By CPU time | Largest process |");
-    println!("|---|---|---|---|---|---|---|");
+    println!(
+        "| Race | Verifier | Peer, s | Ours, s | Speed | By CPU time | Peer, MiB | Ours, MiB |"
+    );
+    println!("|---|---|---|---|---|---|---|---|");
     for (name, experiment) in races().into_iter().filter(|(name, _)| is_in(&names, name)) {
         let project = Project::new();
         project.write("x.toml", experiment.to_string());

@@ -245,10 +245,11 @@ fn a_million_rows_merge_and_report_in_under_2_gib() {
         // A child's peak starts from its parent's, so a small process stands between.
         let program = env!("CARGO_BIN_EXE_spillbench");
         let merge = Invocation::new(program)
-            .args([spillbench::timing::SUBCOMMAND, "/dev/null", program, "merge", "--jobs=16"])
+            .args(["merge", "--jobs=16"])
             .args(folders)
             .args(["--out".into(), project.path("merged")]);
-        let finished = merge.run(Limits::default()).unwrap();
+        let finished =
+            spillbench::timing::stopwatch(program.into(), merge).run(Limits::default()).unwrap();
         assert!(finished.succeeded(), "{}", finished.log());
         let reading: serde_json::Value = serde_json::from_slice(&finished.stdout).unwrap();
         println!("{functions} functions, {policies} policies: {reading}");

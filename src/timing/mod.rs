@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
-pub use self::stopwatch::{SUBCOMMAND, time_command};
+pub use self::stopwatch::{SUBCOMMAND, stopwatch, time_command};
 use crate::compile::Job;
 use crate::experiment::CompileTime;
 use crate::process::Invocation;

@@ -3,6 +3,7 @@
 //! The kernel counts a child's peak memory from its parent's, which in a run is larger than llc's.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,12 +20,17 @@ pub struct Reading {
     pub instructions: Option<u64>,
 }
 
+/// `command`, run by the program `spillbench` so that it prints a [`Reading`].
+pub fn stopwatch(spillbench: PathBuf, command: Invocation) -> Invocation {
+    let input = command.stdin.clone().unwrap_or_else(|| "/dev/null".into());
+    let prefix = [SUBCOMMAND.into(), input.into(), command.program.clone().into()];
+    let args = prefix.into_iter().chain(command.args.iter().cloned()).collect();
+    Invocation { program: spillbench, args, ..command }
+}
+
 pub fn time(invocation: Invocation, limits: Limits) -> Result<Reading> {
     let ourselves = std::env::current_exe().map_err(Error::toolchain)?;
-    let input = invocation.stdin.clone().unwrap_or_else(|| "/dev/null".into());
-    let prefix = [SUBCOMMAND.into(), input.into(), invocation.program.clone().into()];
-    let args = prefix.into_iter().chain(invocation.args.iter().cloned()).collect();
-    let finished = Invocation { program: ourselves, args, ..invocation }.run(limits)?;
+    let finished = stopwatch(ourselves, invocation).run(limits)?;
     serde_json::from_slice(&finished.stdout).map_err(|_| {
         Error::toolchain(format!(
             "a timed compile {}\n{}",
