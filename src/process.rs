@@ -90,6 +90,19 @@ impl Invocation {
         self.env("LLVM_DISABLE_SYMBOLIZATION", "1")
     }
 
+    /// A short compile spends a fifth of its time in page faults, unless glibc's `malloc` takes
+    /// huge pages and keeps them.
+    pub fn with_quick_heap(self) -> Self {
+        let settings = [
+            "glibc.malloc.hugetlb=1",
+            "glibc.malloc.top_pad=0x1000000",
+            "glibc.malloc.trim_threshold=0x40000000",
+            "glibc.malloc.mmap_threshold=0x2000000",
+            "glibc.malloc.tcache_count=2000",
+        ];
+        self.env("GLIBC_TUNABLES", settings.join(":"))
+    }
+
     /// The standard library's form, with no input, limits or supervision.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);

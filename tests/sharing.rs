@@ -177,6 +177,25 @@ fn an_option_that_only_the_assembler_reads_gives_the_plain_rows() {
 }
 
 #[test]
+fn r600_is_never_asked_for_an_object_on_which_it_would_hang() {
+    let project = Project::new();
+    for index in 0..8 {
+        let data =
+            "@odd = addrspace(4) constant [3 x i8] c\"abc\"\n@next = addrspace(4) constant i32 1";
+        let kernel = format!("define amdgpu_kernel void @k{index}() {{\n  ret void\n}}");
+        project.write(&format!("{index}.ll"), format!("{data}\n{kernel}"));
+    }
+    let suite = r#"files = ["*.ll"]
+        flags = ["-mtriple=r600", "-mcpu=cypress"]"#;
+    let text = experiment(
+        &format!("[compile]\ntimeout_seconds = 5\n[[suite]]\n{suite}"),
+        &["-sink-before-licm"],
+    );
+    // Only a shared compile that came to its end can know this.
+    project.run(&text).exits(0).says("llc never read -sink-before-licm");
+}
+
+#[test]
 fn a_suite_that_never_reads_an_option_is_said_to_be_no_judge_of_it() {
     let suites = KERNELS.replace(", \"gfx90a\"", "")
         + "\n[[suite]]\nname = \"gpu\"\ndataset = \"kernels\"\ntargets = [\"gfx90a\"]";

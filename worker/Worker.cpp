@@ -1,12 +1,13 @@
 //===- Worker.cpp - Makes llc compile a module under many policies --------===//
 //
-// Linked into llc by wrapping three of LLVM's functions. With SPILLBENCH_SERVE
+// Linked into llc by wrapping four of LLVM's functions. With SPILLBENCH_SERVE
 // set, llc reads plans. For each it selects instructions once, and then forks
-// for each policy. Without it, llc is unchanged. src/compile/shared.rs is the
+// for each policy. Without it, llc acts as ever. src/compile/shared.rs is the
 // other half, and docs/performance.md explains when sharing is sound.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Aliases.h"
 #include "Options.h"
 #include "Rejoin.h"
 #include "Server.h"
@@ -133,6 +134,8 @@ void settleIn() {
   redirect(STDIN_FILENO, ThePlan->Input, O_RDONLY);
   redirect(STDOUT_FILENO, ThePlan->Folder + "/stdout", O_WRONLY | O_CREAT);
   redirect(STDERR_FILENO, ThePlan->Folder + "/log", O_WRONLY | O_CREAT);
+  // The list of passes alone would take hundreds of writes.
+  errs().SetBuffered();
   if (chdir(ThePlan->Directory.c_str()) != 0)
     _exit(1);
 }
@@ -196,6 +199,7 @@ struct ForkPolicies : ModulePass {
 
   bool runOnModule(Module &M) override {
     PageSet ReadEarly = Watch::take();
+    errs().flush();
     TheMMI = &getAnalysis<MachineModuleInfoWrapperPass>().getMMI();
     auto Functions = findIndependent(M, *TheMMI);
     auto *Traces = allocateShared<PolicyTrace>(ThePlan->Policies.size());
@@ -262,6 +266,7 @@ void addFork(TargetMachine &, PassManagerBase &, TargetPassConfig *Config) {
   if (!ThePlan->Counters.empty())
     writeFile(OwnFolder + "/counters.json", PrintStatisticsJSON);
   writeAnswer(OwnFolder, json::Array(TheRejoiner->Sources));
+  errs().flush();
   _exit(0);
 }
 
@@ -271,6 +276,7 @@ void finishUnforked(int Status, void *) {
   writeAnswer(ThePlan->Folder,
               json::Object{{"read", ReadUnforked | Watch::take()}});
   outs().flush();
+  errs().flush();
   _exit(Status);
 }
 
@@ -281,6 +287,7 @@ void finishUnforked(int Status, void *) {
   "ostreamEPNS_3vfs10FileSystemES2_b"
 #define RUN_PASSES "_ZN4llvm6legacy11PassManager3runERNS_6ModuleE"
 #define RUN_PASS "_ZN4llvm19MachineFunctionPass13runOnFunctionERNS_8FunctionE"
+#define DESTROY_PARSER "_ZN4llvm9MIRParserD1Ev"
 
 bool wrapParse(int, const char *const *, StringRef, raw_ostream *,
                vfs::FileSystem *, const char *, bool) asm("__wrap_" PARSE);
@@ -288,6 +295,11 @@ bool realRunPasses(legacy::PassManager &, Module &) asm("__real_" RUN_PASSES);
 bool wrapRunPasses(legacy::PassManager &, Module &) asm("__wrap_" RUN_PASSES);
 bool realRunPass(MachineFunctionPass &, Function &) asm("__real_" RUN_PASS);
 bool wrapRunPass(MachineFunctionPass &, Function &) asm("__wrap_" RUN_PASS);
+void wrapDestroyParser(void *) asm("__wrap_" DESTROY_PARSER);
+
+/// llc is about to end, and freeing the parser's tables of names takes longer
+/// than most tests' passes.
+void wrapDestroyParser(void *) {}
 
 bool wrapParse(int Count, const char *const *Words, StringRef Overview,
                raw_ostream *Errors, vfs::FileSystem *Files,
@@ -295,6 +307,7 @@ bool wrapParse(int Count, const char *const *Words, StringRef Overview,
   if (!getenv("SPILLBENCH_SERVE"))
     return parseOptions(Count, Words, Overview, Errors, Files, Variable,
                         DoubleDash);
+  moveCodeToHugePages();
   ThePlan = OrExit(json::parse<Plan>(serve()));
   settleIn();
   if (!applyFlags(ThePlan->Arguments))

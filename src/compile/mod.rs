@@ -22,7 +22,7 @@ use crate::digest::Digest;
 use crate::failure::Failure;
 use crate::llc_flags::LlcFlags;
 use crate::measure::{MeasuredFunction, Measurement, Reading};
-use crate::process::{Invocation, Limits};
+use crate::process::{Finished, Invocation, Limits};
 use crate::results::Listing;
 use crate::suite::Input;
 use crate::toolchain::Compiler;
@@ -108,6 +108,8 @@ pub struct Job<'a> {
     pub flags: LlcFlags,
     /// Of all that decides the output.
     pub key: Digest,
+    /// Whose worker may stand in for llc in the runs that follow a shared compile.
+    helper: Option<&'a Team>,
 }
 
 impl<'a> Workshop<'a> {
@@ -129,11 +131,24 @@ impl<'a> Workshop<'a> {
             &flags,
             files,
         ));
-        Job { workshop: self, compiler, input, flags, key }
+        Job { workshop: self, compiler, input, flags, key, helper: None }
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub fn helped_by(self, helper: Option<&'a Team>) -> Self {
+        Self { helper, ..self }
+    }
+
+    /// Runs this job's llc. The worker's word is taken only for a success.
+    pub fn run(&self, llc: Invocation, limits: Limits) -> Result<Finished> {
+        let helper = self.helper.filter(|_| !llc.merge_stderr);
+        match helper.and_then(|team| team.workers.stand_in(self.workshop.cache, &llc, limits)) {
+            Some(finished) => Ok(finished),
+            None => llc.without_symbolizer().with_quick_heap().run(limits),
+        }
+    }
+
     pub fn compile(&self) -> Result<Outcome> {
         self.remember(&"compile", || self.compile_afresh(), |outcome| outcome.as_ref().err())
     }

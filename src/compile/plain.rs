@@ -71,8 +71,7 @@ pub fn verify(job: &Job) -> Result<Option<Failure>> {
         time: limits.time.map(|time| time.saturating_mul(VERIFIER_TIME_FACTOR)),
         ..limits
     };
-    let finished =
-        job.invocation().without_symbolizer().args([VERIFY, "-o", "/dev/null"]).run(limits)?;
+    let finished = job.run(job.invocation().args([VERIFY, "-o", "/dev/null"]), limits)?;
     Ok(Failure::of(&finished)?.map(|failure| match failure.status {
         Status::Timeout | Status::OutOfMemory => {
             Failure::new(Status::Unverified, format!("the verifier {}", failure.message))
@@ -112,7 +111,7 @@ pub fn counters(job: &Job, folder: &Path) -> BTreeMap<String, u64> {
 }
 
 fn run(job: &Job, invocation: Invocation) -> Result<Result<Finished, Failure>> {
-    let finished = invocation.without_symbolizer().run(job.limits())?;
+    let finished = job.run(invocation, job.limits())?;
     Ok(Failure::of(&finished)?.map_or(Ok(finished), Err))
 }
 

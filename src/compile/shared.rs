@@ -12,10 +12,10 @@ use super::plain::{self, ASSEMBLY, REMARKS};
 use super::team::{Member, Team};
 use super::worker::{self, Answer, Fate, PageSet, Plan, PlannedPolicy};
 use super::{Compiled, Job, RESULTS};
-use crate::Result;
 use crate::digest::Digest;
 use crate::failure::unrecognised;
 use crate::measure::{self, Measurement};
+use crate::{Result, triple};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shared {
@@ -44,7 +44,7 @@ impl Batch<'_> {
         let workshop = self.jobs[0].workshop;
         let is_whole = !self.jobs[0].flags.is_partial_pipeline();
         let mut results = None;
-        if !is_whole || self.team.expects_no_fork() {
+        if !is_whole || self.team.expects_no_fork(self.jobs[0].input.module.digest) {
             results = self.run(members, false)?;
         }
         if is_whole && results.is_none() {
@@ -70,7 +70,9 @@ impl Batch<'_> {
 
     fn run(&self, members: &[&Member], forks: bool) -> Result<Option<Vec<Option<Shared>>>> {
         let Job { workshop, input, .. } = self.jobs[0];
-        let root = workshop.job(&self.team.workers.compiler, input, &self.team.common);
+        let root = workshop
+            .job(&self.team.workers.compiler, input, &self.team.common)
+            .helped_by(Some(self.team));
         let scratch = workshop.cache.scratch()?;
         let folder = scratch.path();
         let is_whole = !root.flags.is_partial_pipeline();
@@ -80,7 +82,6 @@ impl Batch<'_> {
             pages: member.all_pages(),
             verify: verifies(member),
         });
-        let limits = root.limits();
         let plan = Plan {
             policies: planned.collect(),
             pages: &self.team.pages,
@@ -88,9 +89,7 @@ impl Batch<'_> {
             outputs: &[ASSEMBLY, REMARKS],
             forks,
             tentative: is_whole && !forks,
-            seconds: limits.time.map_or(0, |time| time.as_secs_f64().ceil().min(1e9) as u32),
-            memory_bytes: limits.memory_bytes,
-            ..Plan::default()
+            ..Plan::within(root.limits())
         };
         let llc = if is_whole {
             plain::measuring(&root, folder).args(measure::detail_flags(&input.triple))
@@ -104,13 +103,14 @@ impl Batch<'_> {
         };
 
         if is_whole {
-            let needs_object = !measure::has_fixed_sizes(&input.triple);
+            let needs_object =
+                triple::is_elf(&input.triple) && !measure::has_fixed_sizes(&input.triple);
             if needs_object && self.read_for_object(&root, plan)? & !answer.read != 0 {
                 return Ok(Some(vec![None; members.len()]));
             }
             let forked =
                 answer.fates.iter().flatten().filter(|fate| matches!(fate, Fate::Compiled));
-            self.team.note_unit(forked.count() > 1);
+            self.team.note_unit(input.module.digest, forked.count() > 1);
         }
         let compiled = match &answer.fates {
             Some(fates) => self.read_forks(members, fates, folder, &printed.log)?,
@@ -164,7 +164,7 @@ impl Batch<'_> {
                 Fate::Unshared => None,
                 Fate::Same(twin) => forks.get(*twin).cloned().flatten(),
                 Fate::Compiled => read_fork(
-                    &self.jobs[member.policy],
+                    &self.jobs[member.policy].clone().helped_by(Some(self.team)),
                     &folder.join(index.to_string()),
                     root_log,
                     &forks,

@@ -1,6 +1,7 @@
 //! Policies that one worker can serve, and the options in which they differ.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI8, Ordering::Relaxed};
 
 use itertools::Itertools;
@@ -20,6 +21,8 @@ pub struct Team {
     pub members: Vec<Member>,
     /// Positive while few recent units have needed a fork.
     calm: AtomicI8,
+    /// Whether each module needed one the last time, as it likely will under a test's next RUN line.
+    forked: Mutex<HashMap<Digest, bool>>,
 }
 
 pub struct Member {
@@ -63,6 +66,7 @@ impl Team {
             pages: Vec::new(),
             members: Vec::new(),
             calm: AtomicI8::new(0),
+            forked: Mutex::default(),
         };
         for (policy, flags) in policies {
             let flags = &flags.0[common..];
@@ -99,12 +103,14 @@ impl Team {
         Ok(team)
     }
 
-    pub(super) fn expects_no_fork(&self) -> bool {
-        self.calm.load(Relaxed) > 0
+    pub(super) fn expects_no_fork(&self, module: Digest) -> bool {
+        let forked = self.forked.lock().ok().and_then(|forked| forked.get(&module).copied());
+        forked.map_or(self.calm.load(Relaxed) > 0, |forked| !forked)
     }
 
     /// Having to start again costs about twice what going without a fork saves.
-    pub(super) fn note_unit(&self, needed_fork: bool) {
+    pub(super) fn note_unit(&self, module: Digest, needed_fork: bool) {
+        let _ = self.forked.lock().map(|mut forked| forked.insert(module, needed_fork));
         let step = |calm: i8| Some((calm + if needed_fork { -2 } else { 1 }).clamp(-8, 8));
         let _ = self.calm.fetch_update(Relaxed, Relaxed, step);
     }

@@ -5,11 +5,13 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::Child;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::process::Invocation;
+use crate::cache::Cache;
+use crate::process::{self, Finished, Invocation, Limits};
 use crate::toolchain::Compiler;
 
 /// A bit for each of [`Plan::pages`].
@@ -33,6 +35,13 @@ pub struct Plan<'a> {
     /// The limits of each fork.
     pub seconds: u32,
     pub memory_bytes: Option<u64>,
+}
+
+impl Plan<'_> {
+    pub fn within(limits: Limits) -> Self {
+        let seconds = limits.time.map_or(0, |time| time.as_secs_f64().ceil().min(1e9) as u32);
+        Self { seconds, memory_bytes: limits.memory_bytes, ..Self::default() }
+    }
 }
 
 #[derive(Serialize)]
@@ -112,8 +121,20 @@ impl Workers {
         })
     }
 
+    /// Does just what `llc` would, but without the time that it takes to start.
+    pub fn stand_in(&self, cache: &Cache, llc: &Invocation, limits: Limits) -> Option<Finished> {
+        let printed = self.run(&Plan::within(limits), llc, cache.scratch().ok()?.path())?;
+        Some(Finished {
+            fate: process::Fate::Exited(0),
+            stdout: printed.stdout,
+            stderr: printed.log.into(),
+            cpu_time: Duration::ZERO,
+            peak_memory_bytes: 0,
+        })
+    }
+
     fn start(&self) -> io::Result<Running> {
-        let llc = self.compiler.llc.invocation.clone().without_symbolizer();
+        let llc = self.compiler.llc.invocation.clone().without_symbolizer().with_quick_heap();
         llc.env("SPILLBENCH_SERVE", "1").start().map(Running)
     }
 }

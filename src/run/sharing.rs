@@ -102,6 +102,10 @@ impl Sharing {
         Ok(results)
     }
 
+    pub fn team_of(&self, policy: usize) -> Option<&Team> {
+        self.teams.iter().find(|team| team.members.iter().any(|member| member.policy == policy))
+    }
+
     /// A worker runs its policies in turn, so a unit that would outlast all others is split up.
     /// Each part starts with the team's first member, which the others are most like.
     fn batches<'a>(

@@ -55,6 +55,10 @@ pub fn all(
     refuse_unknown_features(bench, &trials)?;
     verify(bench, &jobs, &mut trials, options)?;
 
+    let helped = jobs.into_iter().zip(&trials).enumerate().map(|(policy, (job, trial))| {
+        job.helped_by(trial.shared.as_ref().and(sharing.team_of(policy)))
+    });
+    let jobs: Vec<_> = helped.collect();
     let Some((Trial { outcome: Ok(baseline), .. }, others)) = trials.split_first_mut() else {
         return Ok(trials);
     };
@@ -154,15 +158,7 @@ fn broken_check(
 ) -> Result<Option<Failure>> {
     let run = |(job, flags): (&Job, &LlcFlags), check: &Check| {
         let step = ("check", check.test.digest, check.line, flags);
-        let run = || {
-            check.run(
-                job.workshop.cache,
-                &job.compiler.llc.invocation,
-                &flags.0,
-                job.workshop.limits,
-            )
-        };
-        job.remember(&step, run, Option::as_ref)
+        job.remember(&step, || check.run(job, &flags.0), Option::as_ref)
     };
     // A check that sees the same output must come to the same end.
     let may_differ = |check: &&Check| output_differs || check.sees_inside && inside_may_differ;
@@ -172,7 +168,7 @@ fn broken_check(
         {
             let message =
                 format!("the checks of line {} pass on the baseline and fail here", check.line);
-            let command = check.command(&policy.0.compiler.llc.invocation, &policy.1.0);
+            let command = check.command(policy.0, &policy.1.0);
             return Ok(Some(Failure { message, command, ..failure }));
         }
     }

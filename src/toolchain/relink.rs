@@ -57,7 +57,7 @@ pub fn relink(kit: &Kit, build: &Build, patches: &[Patch], llc: &Path) -> Result
     runtime.retain(|path| !is_edited(path));
 
     if build.worker {
-        worker::add_sources(&mut tree);
+        worker::add_sources(&mut tree)?;
     }
 
     let libraries = kit.libraries(&build.backends)?;

@@ -8,10 +8,10 @@ use itertools::Itertools;
 use super::runner::{Programs, Runner};
 use super::shell::Pipeline;
 use crate::Result;
-use crate::cache::Cache;
+use crate::compile::Job;
 use crate::digest::Digest;
 use crate::failure::Failure;
-use crate::process::{Invocation, Limits};
+use crate::process::Limits;
 
 /// What the RUN lines of one test file share.
 pub struct Test {
@@ -49,15 +49,10 @@ pub struct Check {
 
 impl Check {
     /// The first command that failed, if one did.
-    pub fn run(
-        &self,
-        cache: &Cache,
-        llc: &Invocation,
-        flags: &[String],
-        limits: Limits,
-    ) -> Result<Option<Failure>> {
-        let scratch = cache.scratch()?;
-        let runner = Runner { llc: Some((llc, flags)), ..self.test.runner(scratch.path(), limits) };
+    pub fn run(&self, job: &Job, flags: &[String]) -> Result<Option<Failure>> {
+        let scratch = job.workshop.cache.scratch()?;
+        let runner = self.test.runner(scratch.path(), job.workshop.limits);
+        let runner = Runner { llc: Some((job, flags)), ..runner };
         for pipeline in &self.setup {
             let _ = runner.run(pipeline)?;
         }
@@ -70,9 +65,9 @@ impl Check {
     }
 
     /// A shell line that repeats it, with `%t` in the current folder.
-    pub fn command(&self, llc: &Invocation, flags: &[String]) -> String {
+    pub fn command(&self, job: &Job, flags: &[String]) -> String {
         let runner = Runner {
-            llc: Some((llc, flags)),
+            llc: Some((job, flags)),
             ..self.test.runner(Path::new(""), Limits::default())
         };
         let describe = |pipelines: &[Pipeline]| {

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use super::shell::{Command, Pipeline};
 use crate::Result;
+use crate::compile::Job;
 use crate::error::IoResultExt;
 use crate::failure::Failure;
 use crate::process::{Fate, Invocation, Limits};
@@ -32,8 +33,8 @@ pub fn without_not(command: &Command) -> &[String] {
 
 pub struct Runner<'a> {
     pub programs: &'a Programs,
-    /// With a policy's flags, which go last.
-    pub llc: Option<(&'a Invocation, &'a [String])>,
+    /// The job whose llc it is, and its policy's flags, which go last.
+    pub llc: Option<(&'a Job<'a>, &'a [String])>,
     /// `%s`, and the folder for `%S`.
     pub source: &'a Path,
     pub source_folder: &'a Path,
@@ -93,7 +94,7 @@ impl Runner<'_> {
     fn invocation(&self, command: &Command) -> Option<Invocation> {
         let (name, arguments) = without_not(command).split_first()?;
         let (program, last) = match name.as_str() {
-            "llc" => self.llc?,
+            "llc" => self.llc.map(|(job, flags)| (&job.compiler.llc.invocation, flags))?,
             _ => (self.programs.get(name)?, [].as_slice()),
         };
         let mut invocation =
@@ -124,7 +125,11 @@ impl Runner<'_> {
         // After `2>&1 >FILE`, the pipe gets standard error alone.
         let pipes_stderr = command.merges_first && command.stdout.is_some();
         invocation.merge_stderr = command.merges_stderr && !pipes_stderr;
-        let finished = invocation.without_symbolizer().in_folder(self.scratch).run(self.limits)?;
+        let invocation = invocation.in_folder(self.scratch);
+        let finished = match self.llc.filter(|_| without_not(command)[0] == "llc") {
+            Some((job, _)) => job.run(invocation, self.limits)?,
+            None => invocation.without_symbolizer().run(self.limits)?,
+        };
         let passed = match (command.words[0] == "not", finished.fate) {
             (false, fate) => fate == Fate::Exited(0),
             (true, Fate::Exited(code)) => code != 0 && command.words[1] != "--crash",
