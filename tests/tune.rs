@@ -165,7 +165,7 @@ fn suites_of_one_project_are_held_out_together() {
     let both = format!("{kernels}{again}{tune}");
     tuning(&project, &both).exits(2).says("no project is left for the search");
     let run = tuning(&project, &format!("[[suite]]\nfiles = ['seen/*.ll']\n{both}")).exits(0);
-    assert_eq!(record(&run).held_out_suites, ["kernels".into(), "again".into()]);
+    assert_eq!(record(&run).held_out_suites, ["kernels", "again"]);
 }
 
 #[test]
