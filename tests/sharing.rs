@@ -75,11 +75,10 @@ fn experiment(suites: &str, flags: &[&str]) -> String {
     )
 }
 
-/// Runs with and without sharing, each from an empty cache, and gives the first.
+/// Runs with and without sharing, and gives the first.
 fn assert_same_rows(project: &Project, text: &str, options: &[&str]) -> Run {
     project.write("x.toml", text);
     let shared = project.spillbench("shared", &[&["run", "x.toml"], options].concat());
-    std::fs::remove_dir_all(project.cache().join("results")).unwrap();
     let plain = project.spillbench("plain", &[&["run", "x.toml", "--plain"], options].concat());
     assert!(
         shared.status == plain.status && shared.status < 2,
@@ -160,6 +159,21 @@ fn functions_that_depend_on_each_other_give_the_plain_rows() {
     .exits(0);
     assert!(run.units().iter().all(|row| row["status"] == "ok"));
     assert_ne!(run.verdict("-sink-before-licm"), "no-effect");
+}
+
+#[test]
+fn a_plain_run_takes_nothing_from_the_cache_that_the_worker_made() {
+    let project = Project::new();
+    for index in 0..8 {
+        let run = "; RUN: llc -mtriple=thumbv7m-none-eabi < %s | FileCheck %s";
+        let function = format!("define void @f{index}() {{\n  ret void\n}}");
+        project.write(&format!("{index}.ll"), format!("{run}\n; CHECK: .p2align 1\n{function}"));
+    }
+    let text = experiment("[[suite]]\nlit = [\"*.ll\"]", &["-align-all-functions=5"]);
+    let shared = project.run(&text).exits(0);
+    assert_eq!(shared.unit("-align-all-functions=5", "0.ll:1")["checks_broken"], "true");
+    // Two compiles and two checks of each unit, less one sampled compile of each policy.
+    project.spillbench("plain", &["run", "x.toml", "--plain"]).says("Ran 30 compiles");
 }
 
 #[test]

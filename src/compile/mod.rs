@@ -160,7 +160,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn is_cached(&self) -> bool {
-        self.workshop.cache.load::<Outcome>(RESULTS, Digest::of(&(self.key, "compile"))).is_some()
+        self.workshop.cache.load::<Outcome>(RESULTS, self.key_of(&"compile")).is_some()
     }
 
     /// Why the machine verifier does not pass it, if it does not.
@@ -188,7 +188,7 @@ impl<'a> Job<'a> {
         compute: impl FnOnce() -> Result<T>,
         failure: impl Fn(&T) -> Option<&Failure>,
     ) -> Result<T> {
-        let key = Digest::of(&(self.key, step));
+        let key = self.key_of(step);
         if let Some(value) = self.workshop.cache.load(RESULTS, key) {
             return Ok(value);
         }
@@ -198,6 +198,11 @@ impl<'a> Job<'a> {
             self.workshop.cache.store(RESULTS, key, &value)?;
         }
         Ok(value)
+    }
+
+    /// What the worker had a hand in is kept apart, so that `--plain` never repeats it.
+    fn key_of(&self, step: &impl Serialize) -> Digest {
+        Digest::of(&(self.key, step, self.helper.is_some()))
     }
 
     /// llc with its flags and the input on standard input, so that no path gets into the output.
