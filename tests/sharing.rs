@@ -95,12 +95,8 @@ fn assert_same_rows(project: &Project, text: &str, options: &[&str]) -> Run {
     }
     let counters = |run: &Run| {
         let summary: serde_json::Value = serde_json::from_str(&run.file("summary.json")).unwrap();
-        summary["policies"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|policy| policy["counters"].clone())
-            .collect::<Vec<_>>()
+        let policies = summary["provenance"]["policies"].as_array().unwrap().iter();
+        policies.map(|policy| policy["counters"].as_object().unwrap().clone()).collect::<Vec<_>>()
     };
     assert_eq!(counters(&shared), counters(&plain));
     shared
