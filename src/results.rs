@@ -1,6 +1,6 @@
 //! What a run found, as plain data. Comparisons and reports start from this alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,19 @@ use crate::metrics::{Metric, Metrics};
 
 /// A name that many rows repeat. It is one pointer wide, as there can be millions of rows.
 pub type Name = arcstr::ArcStr;
+
+/// Lets equal names share their memory.
+#[derive(Default)]
+pub struct Names(HashSet<Name>);
+
+impl Names {
+    pub fn share(&mut self, name: &Name) -> Name {
+        self.0.get(name).cloned().unwrap_or_else(|| {
+            self.0.insert(name.clone());
+            name.clone()
+        })
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Results {
@@ -26,6 +39,16 @@ pub struct Results {
     pub timings: Vec<Timing>,
     /// One per workload and policy, where code was run, ordered by suite, target and workload.
     pub workloads: Vec<WorkloadRow>,
+}
+
+impl Results {
+    /// Orders the rows by the place of their suite and unit. Those of one unit keep their order.
+    pub fn sort_by_unit(&mut self, places: &HashMap<(&Name, &Name), u32>) {
+        let place = |suite: &Name, unit: &Name| places.get(&(suite, unit)).map_or(0, |at| *at);
+        self.units.sort_by_cached_key(|row| place(&row.suite, &row.unit));
+        self.functions.sort_by_cached_key(|row| place(&row.origin.suite, &row.origin.unit));
+        self.timings.sort_by_cached_key(|row| place(&row.suite, &row.unit));
+    }
 }
 
 /// What was run, and on what.
@@ -187,14 +210,26 @@ pub enum Change {
     Removed,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct FunctionRow {
+/// What the function rows of one compile have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
     pub suite: Name,
     pub unit: Name,
     pub target: Name,
+    pub policy: Name,
+}
+
+impl Origin {
+    pub fn suite_and_unit(&self) -> (&Name, &Name) {
+        (&self.suite, &self.unit)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionRow {
+    pub origin: ArcIntern<Origin>,
     /// The symbol, not demangled. It is unique within the unit.
     pub function: Name,
-    pub policy: Name,
     pub change: Change,
     /// Most rows repeat the baseline's, or those of the same function in another unit.
     pub metrics: ArcIntern<Metrics>,

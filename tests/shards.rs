@@ -194,7 +194,12 @@ fn write_shards(
         let part = Results {
             setup: all.setup.clone(),
             units: all.units.iter().filter(|row| own.contains(&row.unit)).cloned().collect(),
-            functions: all.functions.iter().filter(|it| own.contains(&it.unit)).cloned().collect(),
+            functions: all
+                .functions
+                .iter()
+                .filter(|it| own.contains(&it.origin.unit))
+                .cloned()
+                .collect(),
             ..Results::default()
         };
         let mut manifest = Manifest {

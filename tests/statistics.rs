@@ -332,13 +332,30 @@ fn noise_in_compile_time_is_no_clear_difference() {
 }
 
 #[test]
+fn every_row_of_a_run_too_large_for_one_join_finds_its_baseline() {
+    // Twelve rows to a unit, so that a batch of any power of two would end inside one.
+    let results = made_up::run(12_000, 3, 1);
+    let rows = &results.functions;
+    for policy in compare::compare(&results).unwrap().policies {
+        assert_eq!(policy.pairs.len(), 12_000);
+        for pair in policy.pairs {
+            let [before, after] = [pair.baseline().unwrap(), pair.row].map(|at| &rows[at]);
+            assert_eq!((&*before.origin.policy, &before.function), ("stock", &after.function));
+            assert_eq!(after.origin.policy, policy.name);
+        }
+    }
+}
+
+#[test]
 fn notable_functions_are_bounded_and_shared_among_policies_and_targets() {
     let rows = made_up::run(2000, 4, 5).functions;
     let notable = compare::notable(&rows);
     assert!((100..=240).contains(&notable.len()));
     assert!(notable.iter().all(|&row| rows[row].change != Change::Same));
-    let first: std::collections::HashSet<_> =
-        notable[..60].iter().map(|&row| (&rows[row].policy, &rows[row].target)).collect();
+    let first: std::collections::HashSet<_> = notable[..60]
+        .iter()
+        .map(|&row| (&rows[row].origin.policy, &rows[row].origin.target))
+        .collect();
     assert_eq!(first.len(), 3 * 5);
     let worst = compare::worst_regressions(&rows, 2);
     assert!(worst.len() == 6 && worst.iter().all(|row| notable.contains(row)));

@@ -78,12 +78,12 @@ impl Subject {
             metric,
         };
         let saved = Saved::find(&results, &query)?;
-        say(&format!("{} in {}", saved.row.function, saved.row.unit));
+        say(&format!("{} in {}", saved.row.function, saved.row.origin.unit));
         if let Some(other) = saved.others.first() {
             say(&format!(
                 "--unit chooses among the {}, such as {}",
                 text::count(saved.others.len(), "other unit"),
-                other.unit
+                other.origin.unit
             ));
         }
         saved.reopen(context, work)

@@ -60,7 +60,8 @@ impl Executed {
         }
         let functions = pairs.iter().filter_map(|pair| {
             let row = &results.functions[pair.row];
-            let [old, new] = by_function.get(&(&row.suite, Some(&row.unit), &row.function))?;
+            let [old, new] =
+                by_function.get(&(&row.origin.suite, Some(&row.origin.unit), &row.function))?;
             let weighted = pair.values(&results.functions, Metric::WeightedInstructions.into());
             let (before, after) = weighted.filter(|&(before, after)| before * after > 0.0)?;
             Some((after / before, new.cmp(old)))

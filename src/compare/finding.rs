@@ -26,9 +26,9 @@ pub struct Reach {
 }
 
 impl Reach {
-    fn of(trials: &[&Trial], pairs: &[&(Trial, Pair)], scope: &Scope) -> Self {
+    fn of(trials: &[&Trial], pairs: &[&(&Trial, Pair)], scope: &Scope) -> Self {
         let having = |outcome| trials.iter().filter(move |trial| trial.outcome == outcome);
-        let units = having(Outcome::Compared).copied().chain(pairs.iter().map(|(trial, _)| trial));
+        let units = having(Outcome::Compared).copied().chain(pairs.iter().map(|(trial, _)| *trial));
         let changes = pairs.iter().map(|(_, pair)| scope.rows[pair.row].change).counts();
         Self {
             units: units.unique_by(|trial| trial.unit).count(),
@@ -113,7 +113,7 @@ impl Finding {
 pub(super) struct Scope<'a> {
     rows: &'a [FunctionRow],
     trials: &'a [Trial<'a>],
-    pairs: &'a [(Trial<'a>, Pair)],
+    pairs: &'a [(&'a Trial<'a>, Pair)],
     /// The units in which a function changed.
     with_changes: HashSet<usize>,
 }
@@ -122,7 +122,7 @@ impl<'a> Scope<'a> {
     pub fn new(
         rows: &'a [FunctionRow],
         trials: &'a [Trial<'a>],
-        pairs: &'a [(Trial<'a>, Pair)],
+        pairs: &'a [(&'a Trial<'a>, Pair)],
     ) -> Self {
         let changed = pairs.iter().filter(|(_, pair)| rows[pair.row].change != Change::Same);
         Self { rows, trials, pairs, with_changes: changed.map(|(trial, _)| trial.unit).collect() }
@@ -134,7 +134,7 @@ impl<'a> Scope<'a> {
 
     /// The finding over all targets, and one for each. They have no verdicts yet.
     pub fn findings(&self) -> PolarsResult<(Finding, Vec<Finding>)> {
-        let key = |pair: &(Trial<'a>, Pair)| (self.target(pair), pair.0.unit);
+        let key = |pair: &(&'a Trial<'a>, Pair)| (self.target(pair), pair.0.unit);
         let groups = self.pairs.iter().map(key).dedup().sorted().dedup().collect_vec();
         let group = |pair| groups.partition_point(|group| *group < key(pair)) as u32;
         let grouped = self.pairs.iter().map(|pair| (group(pair), pair.1)).collect_vec();
@@ -163,10 +163,10 @@ impl<'a> Scope<'a> {
     }
 
     /// A policy may choose another CPU. Its functions still count under the baseline's.
-    fn target(&self, (trial, pair): &(Trial<'a>, Pair)) -> &'a Name {
-        let own = &self.rows[pair.row].target;
-        match pair.baseline {
-            Some(baseline) => &self.rows[baseline].target,
+    fn target(&self, (trial, pair): &(&'a Trial<'a>, Pair)) -> &'a Name {
+        let own = &self.rows[pair.row].origin.target;
+        match pair.baseline() {
+            Some(baseline) => &self.rows[baseline].origin.target,
             None if *own == trial.row.target => &trial.baseline.target,
             None => own,
         }
@@ -175,7 +175,7 @@ impl<'a> Scope<'a> {
     fn reach_by(
         &self,
         of_trial: impl Fn(&Trial<'a>) -> &'a Name,
-        of_pair: impl Fn(&(Trial<'a>, Pair)) -> &'a Name,
+        of_pair: impl Fn(&(&'a Trial<'a>, Pair)) -> &'a Name,
     ) -> BTreeMap<Name, Reach> {
         let mut parts: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
         for trial in self.trials {

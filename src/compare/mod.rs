@@ -101,15 +101,16 @@ pub fn compare(results: &Results) -> Result<Comparison> {
     let outcomes = trials.iter().map(|trial| trial.outcome).collect();
     let trials = trials.into_iter().into_group_map_by(|trial| &trial.row.policy);
     let pairs = pairs::join(functions, &baseline.name, |_| true);
-    let pairs = pairs.into_iter().into_group_map_by(|pair| &functions[pair.row].policy);
-    let judged = |policy: &PolicySetup| {
-        let trials = trials.get(&policy.name).map_or(&[][..], Vec::as_slice);
-        judge(results, policy, trials, pairs.get(&policy.name).map_or(&[], Vec::as_slice))
+    let mut pairs = pairs.into_group_map_by(|pair| &functions[pair.row].origin.policy);
+    let judged = |(policy, pairs): (&PolicySetup, Vec<Pair>)| {
+        judge(results, policy, trials.get(&policy.name).map_or(&[], Vec::as_slice), &pairs)
     };
     let mut policies = Vec::new();
     let at_once = ROWS_AT_ONCE * setup.policies.len() / functions.len().max(1);
     for batch in setup.policies.chunks(at_once.max(1)) {
-        policies.extend(batch.par_iter().map(judged).collect::<Result<Vec<_>>>()?);
+        let own = batch.iter().map(|policy| pairs.remove(&policy.name).unwrap_or_default());
+        let batch = batch.par_iter().zip(own.collect_vec());
+        policies.extend(batch.map(judged).collect::<Result<Vec<_>>>()?);
     }
     if let [baseline, others @ ..] = &mut policies[..] {
         for policy in others {
@@ -133,12 +134,12 @@ fn judge(
     let baseline = &results.setup.policies[0].name;
     let is_baseline = policy.name == *baseline;
     let by_unit: HashMap<_, _> =
-        trials.iter().map(|trial| ((&trial.row.suite, &trial.row.unit), *trial)).collect();
+        trials.iter().map(|trial| ((&trial.row.suite, &trial.row.unit), trial)).collect();
     let mut compared = Vec::new();
     for &pair in pairs {
-        let row = &results.functions[pair.row];
-        let trial = by_unit.get(&(&row.suite, &row.unit));
-        let trial = *trial.ok_or_else(|| outcome::incomplete(&row.unit))?;
+        let origin = &results.functions[pair.row].origin;
+        let trial = by_unit.get(&origin.suite_and_unit());
+        let trial = *trial.ok_or_else(|| outcome::incomplete(&origin.unit))?;
         compared.extend((trial.outcome == Outcome::Compared).then_some((trial, pair)));
     }
 

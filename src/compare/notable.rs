@@ -51,7 +51,7 @@ pub fn worst_regressions(rows: &[FunctionRow], per_policy: usize) -> Vec<usize> 
         effect > 0.0 && size(rows, pair) <= MOST_INSTRUCTIONS * LARGEST_SHARE
     });
     let worse = worse.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(pair, _)| pair.row);
-    with_turns(worse, |&row| &rows[row].policy)
+    with_turns(worse, |&row| &rows[row].origin.policy)
         .filter_map(|(turn, row)| (turn < per_policy).then_some(row))
         .collect()
 }
@@ -60,8 +60,8 @@ pub fn worst_regressions(rows: &[FunctionRow], per_policy: usize) -> Vec<usize> 
 fn changed(rows: &[FunctionRow]) -> impl Iterator<Item = (Pair, f64)> {
     // The baseline's rows lead each unit, unless it has no functions there.
     let first = rows.iter().find(|row| row.change != Change::Added);
-    let pairs =
-        first.map(|first| pairs::join(rows, &first.policy, |row| row.change != Change::Same));
+    let pairs = first
+        .map(|first| pairs::join(rows, &first.origin.policy, |row| row.change != Change::Same));
     pairs.into_iter().flatten().map(|pair| (pair, effect(rows, pair)))
 }
 
@@ -79,15 +79,16 @@ pub fn notable(rows: &[FunctionRow]) -> Vec<usize> {
     let by_size = changed(rows)
         .sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs()))
         .sorted_by_key(|(pair, effect)| *effect == 0.0 && rows[pair.row].change == Change::Renamed);
-    let side = |&(pair, effect): &(Pair, f64)| (&rows[pair.row].policy, effect >= 0.0);
+    let side = |&(pair, effect): &(Pair, f64)| (&rows[pair.row].origin.policy, effect >= 0.0);
     let in_side = with_turns(by_size, side);
-    let in_target = with_turns(in_side, |(_, found)| (side(found), &rows[found.0.row].target));
+    let in_target =
+        with_turns(in_side, |(_, found)| (side(found), &rows[found.0.row].origin.target));
     let in_target = in_target.sorted_by_key(|(in_target, _)| *in_target).map(|(_, found)| found);
     let fair = with_turns(in_target, |(_, found)| side(found))
         .sorted_by_key(|&(fair, (in_side, (_, effect)))| (fair.min(in_side), effect < 0.0))
         .map(|(_, (_, found))| found);
-    let fair =
-        with_turns(fair, |(pair, _)| &rows[pair.row].policy).sorted_by_key(|(turn, _)| *turn);
+    let fair = with_turns(fair, |(pair, _)| &rows[pair.row].origin.policy)
+        .sorted_by_key(|(turn, _)| *turn);
 
     let mut room = MOST_INSTRUCTIONS;
     let fits = |(_, (pair, _)): &(usize, (Pair, f64))| {

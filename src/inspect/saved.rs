@@ -44,7 +44,9 @@ impl<'a> Saved<'a> {
         }
         let is_asked = |row: &&FunctionRow| {
             &*row.function == query.function
-                && query.unit.is_none_or(|unit| row.unit.starts_with(unit) || &*row.target == unit)
+                && query.unit.is_none_or(|unit| {
+                    row.origin.unit.starts_with(unit) || &*row.origin.target == unit
+                })
         };
         let rows = results.functions.iter().filter(is_asked).collect_vec();
         if rows.is_empty() {
@@ -69,10 +71,11 @@ impl<'a> Saved<'a> {
             return Err(Error::input(format!("{} has no value of {metric}", query.function))
                 .help("choose a column that functions.csv fills for it"));
         }
-        let under = |policy| rows.iter().copied().filter(move |row| Some(&*row.policy) == policy);
+        let under =
+            |policy| rows.iter().copied().filter(move |row| Some(&*row.origin.policy) == policy);
         let with_baseline = |row: &'a FunctionRow| {
             let baseline = under(names().next())
-                .find(|other| (&other.suite, &other.unit) == (&row.suite, &row.unit))?;
+                .find(|other| other.origin.suite_and_unit() == row.origin.suite_and_unit())?;
             let by = |metric: Measure| {
                 harm(metric, [baseline, row].map(|row| metric.value(&row.metrics)))
             };
@@ -105,20 +108,20 @@ impl<'a> Saved<'a> {
             &*setup.experiment,
         );
         let mut experiment = Experiment::parse(file, &setup.name, Path::new(&setup.folder))?;
-        experiment.suites.retain(|suite| suite.name == self.row.suite);
-        experiment
-            .policies
-            .retain(|policy| [&self.baseline.policy, &self.row.policy].contains(&&policy.name));
+        experiment.suites.retain(|suite| suite.name == self.row.origin.suite);
+        experiment.policies.retain(|policy| {
+            [&self.baseline.origin.policy, &self.row.origin.policy].contains(&&policy.name)
+        });
         let toolchain = Toolchain::new(context, experiment.toolchain.clone());
         let bench = Bench::prepare(context, &experiment, &toolchain)?;
         let stale = || {
             Error::input(format!(
                 "{} no longer compiles as the report says: its source, a patch or llc has changed",
-                self.row.unit
+                self.row.origin.unit
             ))
             .help("run the experiment again")
         };
-        let unit = bench.units().find(|(_, unit)| unit.name == self.row.unit);
+        let unit = bench.units().find(|(_, unit)| unit.name == self.row.origin.unit);
         let input = unit.and_then(|(_, unit)| unit.input.as_ref().ok()).ok_or_else(stale)?;
         let case = Case { bench: &bench, input, policy: 1, symbol: &self.row.function };
         let now = case.measure()?.map(|sides| sides.map(|function| function.metrics));

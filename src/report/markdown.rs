@@ -106,8 +106,8 @@ fn details(report: Report, policy: &PolicyFinding) -> Option<String> {
             let change = prose(&overview::differences(report, pair));
             vec![
                 code(&overview::readable(&row.function)),
-                code(&row.unit),
-                prose(&row.target),
+                code(&row.origin.unit),
+                prose(&row.origin.target),
                 change,
             ]
         });
@@ -116,8 +116,9 @@ fn details(report: Report, policy: &PolicyFinding) -> Option<String> {
     let spilling =
         ["Started", "Stopped"].into_iter().zip(overview::started_and_stopped(report, policy));
     for (verb, rows) in spilling.filter(|(_, rows)| !rows.is_empty()) {
-        let names =
-            rows.iter().map(|row| format!("{} on {}", code(&row.function), code(&row.target)));
+        let names = rows
+            .iter()
+            .map(|row| format!("{} on {}", code(&row.function), code(&row.origin.target)));
         parts.push(format!("{verb} spilling: {}.", list(names, MOST_ITEMS)));
     }
     let setup = report.setup_of(policy);

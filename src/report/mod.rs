@@ -22,7 +22,6 @@ use rayon::prelude::*;
 
 use self::folder::Staging;
 pub use self::saved::FORMAT_VERSION;
-use self::summary::Earlier;
 use crate::compare::{Comparison, PolicyFinding};
 use crate::error::{Error, IoResultExt, Result};
 use crate::results::{PolicySetup, Results};
@@ -118,12 +117,12 @@ pub fn write(results: &Results, comparison: &Comparison, folder: &Path) -> Resul
 
     let export_folder = folder.join(test_suite::FOLDER);
     fs::create_dir_all(&export_folder).cannot("create", &export_folder)?;
-    let earlier = Earlier::read(&folder.join(SUMMARY));
+    let earlier = summary::exports(&folder.join(SUMMARY));
     let names = FILES.iter().chain(wanted).map(|(name, _)| *name);
     let names = names.chain(exports.iter().map(String::as_str));
     names.into_iter().try_for_each(|name| staging.publish(name))?;
     let stale = stale.iter().map(|(name, _)| name.to_string());
-    for name in earlier.iter().flat_map(Earlier::policies).map(test_suite::file_name).chain(stale) {
+    for name in earlier.into_iter().chain(stale) {
         let path = folder.join(&name);
         if !exports.contains(&name) && path.is_file() {
             fs::remove_file(&path).cannot("remove", &path)?;
@@ -135,8 +134,8 @@ pub fn write(results: &Results, comparison: &Comparison, folder: &Path) -> Resul
 /// The results that a report was made from.
 pub fn read(folder: &Path) -> Result<Results> {
     // A later format may keep its results elsewhere, but will say so here.
-    if let Some(summary) = Earlier::read(&folder.join(SUMMARY)) {
-        saved::check_version(summary.format_version, &folder.join(SUMMARY))?;
+    if let Some(version) = summary::version(&folder.join(SUMMARY)) {
+        saved::check_version(version, &folder.join(SUMMARY))?;
     }
     if !folder.join(SAVED).exists() {
         return Err(Error::input(format!(
@@ -156,7 +155,8 @@ pub fn terminal(results: &Results, comparison: &Comparison) -> String {
 /// Starts a write, unless it would replace something that is not part of a report.
 fn stage(folder: &Path) -> Result<Staging> {
     let staging = Staging::new(folder)?;
-    let is_report = folder.join(SAVED).is_file() || Earlier::read(&folder.join(SUMMARY)).is_some();
+    let is_report =
+        folder.join(SAVED).is_file() || summary::version(&folder.join(SUMMARY)).is_some();
     let files = FILES.iter().chain(&WORKLOAD_FILES).map(|(name, _)| folder.join(name));
     let files = files.filter(|path| path.is_dir() || !is_report);
     let exports = Some(folder.join(test_suite::FOLDER)).filter(|path| !path.is_dir());

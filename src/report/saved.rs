@@ -4,7 +4,6 @@
 //! Any other change needs a new `FORMAT_VERSION`, and a reader for the old one.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -16,15 +15,15 @@ use crate::error::{Error, IoResultExt, Result};
 use crate::json_lines::{Reader, Writer};
 use crate::metrics::{Metric, Metrics};
 use crate::results::{
-    Change, Diff, FunctionRow, Name, Results, Setup, Timing, UnitRow, WorkloadRow,
+    Change, Diff, FunctionRow, Name, Names, Origin, Results, Setup, Timing, UnitRow, WorkloadRow,
 };
 
 pub const FORMAT_VERSION: u32 = 1;
 
 /// The first line, which every version will have.
 #[derive(Serialize, Deserialize)]
-struct Version {
-    format_version: u32,
+pub(super) struct Version {
+    pub format_version: u32,
 }
 
 /// The second line. A line for each function follows it.
@@ -82,7 +81,8 @@ pub fn write_body(results: &Results, out: &mut Writer<impl Write>) -> io::Result
         functions: functions.len(),
     };
     out.line(&head)?;
-    for FunctionRow { suite, unit, target, function, policy, change, metrics } in functions {
+    for FunctionRow { origin, function, change, metrics } in functions {
+        let Origin { suite, unit, target, policy } = &**origin;
         let values = Metric::VARIANTS.iter().map(|&metric| metrics.get(metric).map(Terse));
         let row: Row<_, Vec<_>> =
             (suite, unit, target, function, policy, *change, values.collect());
@@ -127,13 +127,7 @@ pub(crate) fn check_version_up_to(latest: u32, version: u32, path: &Path) -> Res
 
 pub fn read_body(lines: &mut Reader) -> io::Result<Results> {
     let head: Head = lines.line()?;
-    let mut names = HashSet::<Name>::new();
-    let mut share = |name: Name| {
-        names.get(&name).cloned().unwrap_or_else(|| {
-            names.insert(name.clone());
-            name
-        })
-    };
+    let mut names = Names::default();
     let mut functions = Vec::new();
     for _ in 0..head.functions {
         let (suite, unit, target, function, policy, change, values): Row<Name, Vec<Option<f64>>> =
@@ -141,9 +135,9 @@ pub fn read_body(lines: &mut Reader) -> io::Result<Results> {
         let mut metrics = Metrics::default();
         head.metrics.iter().zip(values).for_each(|(&metric, value)| metrics.set(metric, value));
         let [suite, unit, target, function, policy] =
-            [suite, unit, target, function, policy].map(&mut share);
-        let metrics = metrics.into();
-        functions.push(FunctionRow { suite, unit, target, function, policy, change, metrics });
+            [suite, unit, target, function, policy].map(|name| names.share(&name));
+        let origin = Origin { suite, unit, target, policy }.into();
+        functions.push(FunctionRow { origin, function, change, metrics: metrics.into() });
     }
     Ok(Results {
         setup: head.setup.into_owned(),

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::saved::FORMAT_VERSION;
+use super::saved::{FORMAT_VERSION, Version};
 use super::{Report, overview, test_suite};
 use crate::compare::PolicyFinding;
 use crate::results::{FunctionRow, Name, Setup};
@@ -36,8 +37,11 @@ struct Function<'a> {
 }
 
 pub(super) fn write<'a>(report: Report<'a>, mut file: impl Write) -> io::Result<()> {
-    let function =
-        |FunctionRow { suite, unit, function, .. }: &'a _| Function { suite, unit, function };
+    let function = |FunctionRow { origin, function, .. }: &'a _| Function {
+        suite: &origin.suite,
+        unit: &origin.unit,
+        function,
+    };
     let policies = report.comparison.policies.iter().map(|finding| {
         let [started_spilling, stopped_spilling] = overview::started_and_stopped(report, finding)
             .map(|rows| rows.into_iter().map(function).collect());
@@ -55,21 +59,25 @@ pub(super) fn write<'a>(report: Report<'a>, mut file: impl Write) -> io::Result<
     file.write_all(b"\n")
 }
 
-/// What an earlier summary tells of its report.
-#[derive(Deserialize)]
-pub(super) struct Earlier {
-    pub format_version: u32,
-    /// Of any shape, as the summary may be from a later release.
-    #[serde(default)]
-    policies: serde_json::Value,
+/// The format of an earlier summary, which may be from a later release.
+pub(super) fn version(path: &Path) -> Option<u32> {
+    read(path).map(|Version { format_version }| format_version)
 }
 
-impl Earlier {
-    pub fn read(path: &Path) -> Option<Self> {
-        serde_json::from_str(&crate::text::read(path).ok()?).ok()
+/// The files that an earlier summary's policies have in [`test_suite::FOLDER`].
+pub(super) fn exports(path: &Path) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Earlier {
+        policies: Vec<Named>,
     }
+    #[derive(Deserialize)]
+    struct Named {
+        name: String,
+    }
+    let policies = read(path).into_iter().flat_map(|Earlier { policies }| policies);
+    policies.map(|policy| test_suite::file_name(&policy.name)).collect()
+}
 
-    pub fn policies(&self) -> impl Iterator<Item = &str> {
-        self.policies.as_array().into_iter().flatten().filter_map(|policy| policy["name"].as_str())
-    }
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_str(&crate::text::read(path).ok()?).ok()
 }

@@ -86,11 +86,11 @@ fn text<R>(name: &str, rows: &[R], cell: Cell, field: fn(&R) -> &str) -> Column 
 
 fn functions(rows: &[FunctionRow], cell: Cell) -> PolarsResult<DataFrame> {
     let mut columns = vec![
-        text("suite", rows, cell, |row| &row.suite),
-        text("unit", rows, cell, |row| &row.unit),
-        text("target", rows, cell, |row| &row.target),
+        text("suite", rows, cell, |row| &row.origin.suite),
+        text("unit", rows, cell, |row| &row.origin.unit),
+        text("target", rows, cell, |row| &row.origin.target),
         text("function", rows, cell, |row| &row.function),
-        text("policy", rows, cell, |row| &row.policy),
+        text("policy", rows, cell, |row| &row.origin.policy),
         text("change", rows, cell, |row| row.change.into()),
     ];
     columns.extend(Metric::VARIANTS.iter().map(|&metric| {

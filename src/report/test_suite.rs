@@ -62,7 +62,7 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let rows = policy.pairs.iter().map(|pair| &rows[pair.row]);
     let tests = rows.filter(|row| row.change != Change::Removed).map(|row| Test {
-        name: format!("{}/{}:{}", row.suite, row.unit, row.function),
+        name: format!("{}/{}:{}", row.origin.suite, row.origin.unit, row.function),
         metrics: &row.metrics,
     });
     file.write_all(br#"{"tests":"#)?;

@@ -120,15 +120,7 @@ fn check(
     )))
 }
 
-pub fn describe<'a>(
-    policy: &Policy,
-    compiler: &Compiler,
-    counts: impl Iterator<Item = (&'a String, &'a u64)>,
-) -> Result<PolicySetup> {
-    let mut counters = BTreeMap::new();
-    for (name, count) in counts {
-        *counters.entry(name.clone()).or_default() += count;
-    }
+pub fn describe(policy: &Policy, compiler: &Compiler) -> Result<PolicySetup> {
     let patch = |path: &std::path::PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(PatchSetup { name, hash: Digest::of_bytes(text::read(path)?.as_bytes()).to_string() })
@@ -140,6 +132,6 @@ pub fn describe<'a>(
         llc: compiler.llc.invocation.program.to_string_lossy().into_owned(),
         llvm_version: compiler.version.clone(),
         expect_broken: policy.expect_broken,
-        counters,
+        counters: BTreeMap::new(),
     })
 }

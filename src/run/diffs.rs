@@ -19,7 +19,7 @@ pub struct Wanted<'a> {
     pub is_explained: bool,
 }
 
-/// `texts` holds each unit's [`super::UnitReport::texts`].
+/// `texts` is [`super::Tally::texts`].
 pub fn collect(
     bench: &Bench,
     rows: &[FunctionRow],
@@ -29,7 +29,7 @@ pub fn collect(
     let mut wanted: BTreeMap<_, Vec<Wanted>> = BTreeMap::new();
     for (rank, index) in compare::notable(rows).into_iter().enumerate() {
         let row = &rows[index];
-        wanted.entry((&row.suite, &row.unit)).or_default().push(Wanted {
+        wanted.entry(row.origin.suite_and_unit()).or_default().push(Wanted {
             rank,
             row,
             is_explained: worst.contains(&index),
@@ -63,7 +63,7 @@ pub fn of_unit(
     let baseline = listings(0)?;
     let mut diffs = Vec::new();
     for (policy, name) in bench.experiment.policies.iter().map(|policy| &policy.name).enumerate() {
-        let own = wanted.iter().filter(|wanted| wanted.row.policy == *name).collect_vec();
+        let own = wanted.iter().filter(|wanted| wanted.row.origin.policy == *name).collect_vec();
         let changed = if own.is_empty() { continue } else { listings(policy)? };
         for Wanted { rank, row, is_explained } in own {
             let (before, after) = (baseline.get(&*row.function), changed.get(&*row.function));
@@ -75,10 +75,10 @@ pub fn of_unit(
                 None => None,
             };
             let diff = Diff {
-                suite: row.suite.clone(),
-                unit: row.unit.clone(),
+                suite: row.origin.suite.clone(),
+                unit: row.origin.unit.clone(),
                 function: row.function.clone(),
-                policy: row.policy.clone(),
+                policy: row.origin.policy.clone(),
                 before: listing(before),
                 after: listing(after),
                 before_command: jobs[0].command(&[]).to_string(),

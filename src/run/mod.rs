@@ -5,18 +5,19 @@ mod diffs;
 mod part;
 mod rows;
 mod sharing;
+mod tally;
 mod trial;
 
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use self::rows::UnitReport;
 pub use self::sharing::Sharing;
+use self::tally::{Digests, Tally};
 use crate::compile::{Job, Workshop};
-use crate::digest::Digest;
 use crate::experiment::Experiment;
 use crate::results::{Name, Results, Setup, Status};
 use crate::suite::{Input, LoadedSuite, Loader, Unit};
@@ -113,14 +114,12 @@ impl<'a> Bench<'a> {
         })
     }
 
-    /// The rows of units and functions alone, and each unit's [`UnitReport::texts`].
-    pub(crate) fn tabulate(&self, options: Options) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
-        let (reports, mismatched) = self.evaluate_and_check(self.plan(options)?, options)?;
-        let reads = rows::option_reads(self, &reports);
-        let (mut results, texts) = self.assemble(options, reports)?;
-        let unread = reads.notes(&results.setup);
-        results.setup.notes = mismatched.iter().map(mismatch).chain(unread).collect();
-        Ok((results, texts))
+    /// The rows of units and functions alone, and [`Tally::texts`].
+    pub(crate) fn tabulate(&self, options: Options) -> Result<(Results, Digests)> {
+        let (tally, mismatched) = self.evaluate_and_check(self.plan(options)?, options)?;
+        let setup = self.setup(options)?;
+        let notes = mismatched.iter().map(mismatch).chain(tally.reads.notes(&setup)).collect();
+        Ok(tally.finish(self, Setup { notes, ..setup }))
     }
 
     pub fn run(&self, options: Options) -> Result<Results> {
@@ -146,33 +145,16 @@ impl<'a> Bench<'a> {
         &self,
         mut sharing: Sharing,
         options: Options,
-    ) -> Result<(Vec<UnitReport>, Vec<Name>)> {
-        let mut reports = self.evaluate(&sharing, options)?;
-        let mismatches = sharing.find_mismatches(self, &reports)?;
+    ) -> Result<(Tally, Vec<Name>)> {
+        let mut tally = self.evaluate(&sharing, options)?;
+        let mismatches = sharing.find_mismatches(self, &tally.shared)?;
         if !mismatches.is_empty() {
             sharing.exclude(&mismatches);
-            reports = self.evaluate(&sharing, options)?;
+            drop(tally);
+            tally = self.evaluate(&sharing, options)?;
         }
         let names = mismatches.iter().map(|policy| self.experiment.policies[*policy].name.clone());
-        Ok((reports, names.collect()))
-    }
-
-    /// Also gives each unit's [`UnitReport::texts`].
-    fn assemble(
-        &self,
-        options: Options,
-        reports: Vec<UnitReport>,
-    ) -> Result<(Results, Vec<Vec<Option<Digest>>>)> {
-        let mut results = Results { setup: self.setup(options, &reports)?, ..Results::default() };
-        sort_gaps(&mut results.setup);
-        results.functions.reserve_exact(reports.iter().map(|it| it.functions.len()).sum());
-        let mut texts = Vec::new();
-        for report in reports {
-            results.units.extend(report.units);
-            results.functions.extend(report.functions);
-            texts.push(report.texts);
-        }
-        Ok((results, texts))
+        Ok((tally, names.collect()))
     }
 
     fn execute_and_time(&self, options: Options, results: &mut Results) -> Result<()> {
@@ -197,29 +179,27 @@ impl<'a> Bench<'a> {
         });
     }
 
-    /// A report per unit, in the order of [`Self::units`].
-    fn evaluate(&self, sharing: &Sharing, options: Options) -> Result<Vec<UnitReport>> {
+    fn evaluate(&self, sharing: &Sharing, options: Options) -> Result<Tally> {
         let cost = |unit: &Unit| unit.input.as_ref().map_or(0, |input| input.module.cost);
         // Longest first, so that no core is left with a long compile at the end.
         let queue = self.units().enumerate().sorted_by_key(|(_, (_, unit))| Reverse(cost(unit)));
         let step =
             self.context.progress.step("Compiling", self.units().map(|(_, unit)| cost(unit)).sum());
-        let evaluate = |(index, (suite, unit))| {
-            let report = rows::report(self, sharing, suite, unit, options);
+        let tally = Mutex::new(Tally::new(self));
+        queue.par_bridge().try_for_each(|(place, (suite, unit))| -> Result<()> {
+            let report = rows::report(self, sharing, suite, unit, options)?;
+            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+            tally.add(self, place, &suite.suite.name, report);
             step.advance(cost(unit));
-            report.map(|report| (index, report))
-        };
-        let mut reports: Vec<_> = queue.par_bridge().map(evaluate).collect::<Result<_>>()?;
-        reports.sort_unstable_by_key(|(index, _)| *index);
-        Ok(reports.into_iter().map(|(_, report)| report).collect())
+            Ok(())
+        })?;
+        Ok(tally.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn setup(&self, options: Options, reports: &[UnitReport]) -> Result<Setup> {
+    /// All that is known before any compile.
+    fn setup(&self, options: Options) -> Result<Setup> {
         let experiment = self.experiment;
-        let policies = experiment.policies.iter().zip(&self.compilers).enumerate();
-        let counters = |index: usize| {
-            reports.iter().filter_map(move |report| report.counters.get(index)).flatten()
-        };
+        let policies = experiment.policies.iter().zip(&self.compilers);
         Ok(Setup {
             name: experiment.name.clone(),
             description: experiment.description.clone(),
@@ -228,13 +208,11 @@ impl<'a> Bench<'a> {
             folder: experiment.folder.to_string_lossy().into_owned(),
             verified: options.verify,
             policies: policies
-                .map(|(index, (policy, compiler))| {
-                    compilers::describe(policy, compiler, counters(index))
-                })
+                .map(|(policy, compiler)| compilers::describe(policy, compiler))
                 .try_collect()?,
             suites: self.suites.iter().map(|suite| suite.setup.clone()).collect(),
             limits: experiment.limits.clone(),
-            gaps: rows::gaps(experiment, reports),
+            gaps: Vec::new(),
             notes: Vec::new(),
         })
     }
@@ -264,7 +242,7 @@ pub(crate) fn check_something_compiled(
         let first = rows.find(|row| row.status.is_failure());
         return Err(nothing_compiled(suite, first.map(|row| (&*row.unit, &*row.message))));
     }
-    if is_filtered && !results.functions.iter().any(|row| row.suite == *suite) {
+    if is_filtered && !results.functions.iter().any(|row| row.origin.suite == *suite) {
         return Err(Error::input(format!(
             "no function of suite `{suite}` matches its `functions`"
         ))

@@ -1,18 +1,16 @@
 //! Runs one shard: the experiment with fewer units, and what a merge needs besides its rows.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::diffs::{self, Wanted};
-use super::rows::{self, UnitReport};
 use super::sharing::Sharing;
 use super::{Bench, Options};
 use crate::digest::Digest;
 use crate::experiment::Inputs;
-use crate::results::{Change, Diff, Name, Results};
+use crate::results::{Change, Diff, Results};
 use crate::shard::{self, Basis, Manifest, Shard, Split};
 use crate::suite::{Input, LoadedSuite};
 use crate::{Result, compare};
@@ -30,7 +28,8 @@ impl Bench<'_> {
     /// Writes the shard's file into `folder`.
     pub fn run_shard(self, shard: Shard, options: Options, folder: &Path) -> Result<()> {
         let split = Split::of(&self, options, shard.count)?;
-        let basis = Basis::of(&self, &self.setup(options, &[])?, options, &split)?;
+        let setup = self.setup(options)?;
+        let basis = Basis::of(&self, &setup, options, &split)?;
         let places = split.owners.iter().positions(|owner| *owner == shard.number).collect_vec();
         // The whole experiment decides whether to share work, as it would in one run.
         let sharing = if places.is_empty() { Sharing::default() } else { self.plan(options)? };
@@ -52,7 +51,7 @@ impl Bench<'_> {
             .collect();
         let part = Bench { suites, ..self };
 
-        let (reports, mismatched) = part.evaluate_and_check(sharing, options)?;
+        let (tally, mismatched) = part.evaluate_and_check(sharing, options)?;
         let filtered = whole.suites.iter().filter(|suite| !suite.functions.is_empty());
         let manifest = Manifest {
             shard,
@@ -60,20 +59,15 @@ impl Bench<'_> {
             places,
             filtered_suites: filtered.map(|suite| suite.name.clone()).collect(),
             timed_passes: whole.compile_time.iter().flat_map(|it| it.passes.clone()).collect(),
-            shared: part.shared_policies(&reports),
+            shared: tally.sharers().into_iter().map(|at| whole.policies[at].name.clone()).collect(),
             mismatched: mismatched.into_iter().collect(),
-            option_reads: rows::option_reads(&part, &reports),
+            option_reads: tally.reads.clone(),
         };
-        let (mut results, texts) = part.assemble(options, reports)?;
+        let (mut results, texts) = tally.finish(&part, setup);
         part.execute_and_time(options, &mut results)?;
         shard::write(folder, &manifest, &results, part.all_diffs(&results, &texts))?;
         part.note_work(texts.len());
         Ok(())
-    }
-
-    fn shared_policies(&self, reports: &[UnitReport]) -> BTreeSet<Name> {
-        let shared = reports.iter().flat_map(|unit| unit.shared.iter().positions(Option::is_some));
-        shared.map(|policy| self.experiment.policies[policy].name.clone()).collect()
     }
 
     /// A diff for every changed function.
@@ -87,7 +81,7 @@ impl Bench<'_> {
             .filter(|(_, row)| row.change != Change::Same)
             .map(|(rank, row)| {
                 (
-                    (&row.suite, &row.unit),
+                    row.origin.suite_and_unit(),
                     Wanted { rank, row, is_explained: explained.contains(&rank) },
                 )
             })

@@ -2,21 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use internment::ArcIntern;
+
 use super::sharing::Sharing;
 use super::trial::{self, Trial};
 use super::{Bench, Options};
 use crate::Result;
 use crate::compile::Compiled;
 use crate::digest::Digest;
-use crate::experiment::{Experiment, Suite};
+use crate::experiment::Suite;
 use crate::failure::Failure;
 use crate::measure::{MeasuredFunction, Unknown};
 use crate::metrics::{Metric, Metrics};
-use crate::results::{Change, FunctionRow, Gap, Name, Status, UnitRow};
-use crate::shard::OptionReads;
+use crate::results::{Change, FunctionRow, Name, Origin, Status, UnitRow};
 use crate::suite::{Input, LoadedSuite, Unit};
 
-/// All that a run keeps of a unit.
+/// By policy and reason: the cells left empty, and in how many functions.
+pub type Gaps = BTreeMap<(usize, Unknown), (BTreeSet<Metric>, u64)>;
+
+/// All that a run needs of a unit.
 #[derive(Default)]
 pub struct UnitReport {
     pub units: Vec<UnitRow>,
@@ -27,8 +31,7 @@ pub struct UnitReport {
     /// The [`Compiled::findings`] of a compile that shared work, and the flags that it never read.
     pub shared: Vec<Option<Digest>>,
     pub unread: Vec<Option<Vec<String>>>,
-    /// By policy and reason: the cells left empty, and in how many functions.
-    gaps: BTreeMap<(usize, Unknown), (BTreeSet<Metric>, u64)>,
+    pub gaps: Gaps,
 }
 
 pub fn report(
@@ -60,7 +63,6 @@ pub fn report(
             for (index, (row, trial)) in rows.zip(&trials).enumerate() {
                 report.add(index, row, trial, trials[0].outcome.as_ref().ok(), suite.suite, input);
             }
-            report.functions.shrink_to_fit();
         }
     }
     Ok(report)
@@ -119,8 +121,12 @@ impl UnitReport {
         [before, after]: [Functions; 2],
         input: &Input,
     ) -> bool {
-        let mut targets = HashMap::from([(&*unit.target, unit.target.clone())]);
-        let (mut any_changed, mut baseline_row) = (false, 0);
+        let origin = |target: &&str| {
+            let [suite, unit, policy] = [&unit.suite, &unit.unit, &unit.policy].map(Name::clone);
+            ArcIntern::new(Origin { suite, unit, target: (*target).into(), policy })
+        };
+        let mut origins = HashMap::new();
+        let mut any_changed = false;
         for pair in itertools::merge_join_by(before, after, |(a, _), (b, _)| a.cmp(b)) {
             use itertools::EitherOrBoth::*;
             let (function, change, metrics) = match pair {
@@ -134,20 +140,10 @@ impl UnitReport {
             if change != Change::Removed {
                 self.add_gaps(policy, function);
             }
-            let target = targets
-                .entry(input.target_of(&function.ir_name))
-                .or_insert_with_key(|target| (*target).into());
-            // The baseline's rows come first, in this order.
-            let twin = self.functions.get(baseline_row).filter(|_| change != Change::Added);
-            baseline_row += usize::from(change != Change::Added);
-            let symbol =
-                twin.map_or_else(|| function.symbol.as_str().into(), |it| it.function.clone());
+            let target = input.target_of(&function.ir_name);
             self.functions.push(FunctionRow {
-                suite: unit.suite.clone(),
-                unit: unit.unit.clone(),
-                target: target.clone(),
-                function: symbol,
-                policy: unit.policy.clone(),
+                origin: origins.entry(target).or_insert_with_key(origin).clone(),
+                function: function.symbol.as_str().into(),
                 change,
                 metrics: metrics.into(),
             });
@@ -177,31 +173,4 @@ fn wanted<'a>(suite: &Suite, compiled: &'a Compiled) -> Functions<'a> {
         .map(|function| (function.symbol.as_str(), function))
         .filter(|(symbol, _)| is_wanted(symbol))
         .collect()
-}
-
-pub fn gaps(experiment: &Experiment, reports: &[UnitReport]) -> Vec<Gap> {
-    let mut totals: BTreeMap<_, (BTreeSet<Metric>, u64)> = BTreeMap::new();
-    for (key, (metrics, functions)) in reports.iter().flat_map(|report| &report.gaps) {
-        let total = totals.entry(*key).or_default();
-        total.0.extend(metrics);
-        total.1 += functions;
-    }
-    let gap =
-        |((policy, why), (metrics, functions)): ((usize, Unknown), (BTreeSet<Metric>, u64))| Gap {
-            policy: experiment.policies[policy].name.clone(),
-            metrics: metrics.into_iter().collect(),
-            reason: why.reason().into(),
-            functions,
-        };
-    totals.into_iter().map(gap).collect()
-}
-
-pub fn option_reads(bench: &Bench, reports: &[UnitReport]) -> OptionReads {
-    let mut reads = OptionReads::default();
-    for ((suite, _), report) in bench.units().zip(reports) {
-        for (policy, unread) in bench.experiment.policies.iter().zip(&report.unread) {
-            reads.add(&suite.suite.name, &policy.flags.0, unread.as_deref());
-        }
-    }
-    reads
 }

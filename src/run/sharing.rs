@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::rows::UnitReport;
+use super::tally::Digests;
 use super::{Bench, compilers};
 use crate::Result;
 use crate::compile::{Batch, Job, Member, Shared, Team};
@@ -131,22 +131,18 @@ impl Sharing {
     }
 
     /// The policies for which a sample of the shared results differs from plain compiles.
-    pub fn find_mismatches(
-        &self,
-        bench: &Bench,
-        reports: &[UnitReport],
-    ) -> Result<BTreeSet<usize>> {
+    pub fn find_mismatches(&self, bench: &Bench, findings: &Digests) -> Result<BTreeSet<usize>> {
         let units = bench
             .units()
-            .zip(reports)
-            .filter_map(|((_, unit), report)| Some((unit.input.as_ref().ok()?, report)))
+            .zip(findings)
+            .filter_map(|((_, unit), findings)| Some((unit.input.as_ref().ok()?, findings)))
             .collect_vec();
         let mut sample = Vec::new();
         for policy in self.teams.iter().flat_map(|team| &team.members).map(|member| member.policy) {
             let name = &bench.experiment.policies[policy].name;
             let shared = units
                 .iter()
-                .filter_map(|(input, report)| Some((policy, *input, report.shared[policy]?)));
+                .filter_map(|(input, findings)| Some((policy, *input, findings[policy]?)));
             let shuffled = shared
                 .sorted_by_cached_key(|(_, input, _)| {
                     Digest::of(&(name, input.module.digest, &input.flags))

@@ -1,6 +1,6 @@
 //! Joins shards into the results that one run would have given. It needs no LLVM and no cache.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -50,7 +50,7 @@ pub fn read_alone(folder: &Path) -> Result<Results> {
 fn join(shards: &[ShardFile]) -> Result<Results> {
     let mut all = Results::default();
     all.functions.reserve_exact(shards.iter().map(|file| file.functions).sum());
-    let mut places = HashMap::<(Name, Name), usize>::new();
+    let mut places = Vec::new();
     for file in shards {
         let part = file.results()?;
         let units = part.units.iter().step_by(part.setup.policies.len().max(1));
@@ -63,11 +63,10 @@ fn join(shards: &[ShardFile]) -> Result<Results> {
         all.workloads.extend(part.workloads);
     }
 
-    // These sorts are stable, so the rows of one unit or program keep their order.
-    let place = |suite: &Name, unit: &Name| places.get(&(suite.clone(), unit.clone())).copied();
-    all.units.sort_by_cached_key(|row| place(&row.suite, &row.unit));
-    all.functions.sort_by_cached_key(|row| place(&row.suite, &row.unit));
-    all.timings.sort_by_cached_key(|row| place(&row.suite, &row.unit));
+    all.sort_by_unit(
+        &places.iter().map(|((suite, unit), at)| ((suite, unit), *at as u32)).collect(),
+    );
+    // The sort is stable, so the rows of one program keep their order.
     let programs = all.units.iter().map(|row| (&row.suite, &row.target)).unique().collect_vec();
     all.workloads
         .sort_by_cached_key(|row| programs.iter().position(|it| *it == (&row.suite, &row.target)));
@@ -103,7 +102,8 @@ fn choose_diffs(shards: &[ShardFile], all: &Results) -> Result<Vec<Diff>> {
     let explained = compare::to_explain(&all.functions, all.setup.policies.len());
     let wanted = compare::notable(&all.functions).into_iter().enumerate().map(|(rank, index)| {
         let row = &all.functions[index];
-        let key = [&row.suite, &row.unit, &row.function, &row.policy].map(Name::clone);
+        let key = [&row.origin.suite, &row.origin.unit, &row.function, &row.origin.policy]
+            .map(Name::clone);
         (key, (rank, explained.contains(&index)))
     });
     let wanted = wanted.collect();

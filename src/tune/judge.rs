@@ -88,7 +88,7 @@ impl<'a> Judge<'a> {
 
         let running: HashSet<_> = experiment.policies.iter().map(|policy| &policy.name).collect();
         rows.units.retain(|row| running.contains(&row.policy));
-        rows.functions.retain(|row| running.contains(&row.policy));
+        rows.functions.retain(|row| running.contains(&row.origin.policy));
         rows.units.extend(fresh.units);
         rows.functions.extend(fresh.functions);
         rows.setup = fresh.setup;

@@ -52,6 +52,12 @@ impl Builder {
         let names: Vec<Name> = functions.iter().map(|&(name, _)| name.into()).collect();
         for (index, policy) in setup.policies.iter().enumerate() {
             let mut changed = false;
+            let origin = Origin {
+                suite: suite.clone(),
+                unit: unit.clone(),
+                target: target.clone(),
+                policy: policy.name.clone(),
+            };
             for (name, (_, sides)) in names.iter().zip(functions) {
                 let change = match (sides[0], sides[index]) {
                     (None, None) => continue,
@@ -62,11 +68,8 @@ impl Builder {
                 };
                 changed |= change != Change::Same;
                 rows.push(FunctionRow {
-                    suite: suite.clone(),
-                    unit: unit.clone(),
-                    target: target.clone(),
+                    origin: origin.clone().into(),
                     function: name.clone(),
-                    policy: policy.name.clone(),
                     change,
                     metrics: sides[index].unwrap_or_default().into(),
                 });
@@ -127,14 +130,14 @@ pub fn diff(row: &FunctionRow) -> Diff {
         Listing { blocks: vec![Block { loop_depth: 1, frequency: Some(32.0), lines }] }
     };
     Diff {
-        suite: row.suite.clone(),
-        unit: row.unit.clone(),
+        suite: row.origin.suite.clone(),
+        unit: row.origin.unit.clone(),
         function: row.function.clone(),
-        policy: row.policy.clone(),
+        policy: row.origin.policy.clone(),
         before: listing(false),
         after: listing(true),
-        before_command: format!("llc {}", row.unit),
-        after_command: format!("llc -{} {}", row.policy, row.unit),
+        before_command: format!("llc {}", row.origin.unit),
+        after_command: format!("llc -{} {}", row.origin.policy, row.origin.unit),
         explanation: None,
     }
 }

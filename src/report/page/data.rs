@@ -3,7 +3,7 @@
 //! The baseline's values are stored once, by column. A policy stores only the rows that differ.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -14,17 +14,17 @@ use crate::compare::{self, Measure, PolicyFinding};
 use crate::metrics::Metrics;
 use crate::report::saved::Terse;
 use crate::report::{Report, overview};
-use crate::results::{Change, Diff, FunctionRow};
+use crate::results::{Change, Diff, FunctionRow, Origin};
 
-/// JSON that is safe inside a script element. The diffs are apart, to be parsed when first opened.
-pub(super) struct Embedded {
-    pub functions: String,
-    pub diffs: String,
+/// The diffs are apart, to be parsed when first opened.
+pub(super) struct Embedded<'a> {
+    pub functions: Data<'a>,
+    pub diffs: Vec<Code<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Data<'a> {
+pub(super) struct Data<'a> {
     baseline: &'a str,
     rounding: f64,
     /// Suite, unit and target.
@@ -50,7 +50,7 @@ struct Column<'a> {
 }
 
 /// A measure under the baseline, worked out as it is written: all at once would double the memory.
-struct Before<'a>(Measure, Rc<[Option<&'a Metrics>]>);
+struct Before<'a>(Measure, Arc<[Option<&'a Metrics>]>);
 
 impl Serialize for Before<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -71,21 +71,14 @@ struct Policy<'a> {
 struct Differing(usize, f32, Vec<Option<Terse>>, Option<usize>);
 
 #[derive(Serialize)]
-struct Code<'a> {
+pub(super) struct Code<'a> {
     commands: [&'a str; 2],
     assembly: Alignment<'a>,
     cause: Option<(&'a str, Alignment<'a>)>,
 }
 
-pub(super) fn embed(report: Report) -> serde_json::Result<Embedded> {
-    let diffs: Vec<_> = report.results.diffs.par_iter().map(code).collect();
-    Ok(Embedded { functions: json(&data(report))?, diffs: json(&diffs)? })
-}
-
-/// A `<` is the only character that can end a script element early.
-fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    let text = serde_json::to_string(value)?;
-    Ok(if text.contains('<') { text.replace('<', "\\u003c") } else { text })
+pub(super) fn embed(report: Report) -> Embedded {
+    Embedded { functions: data(report), diffs: report.results.diffs.par_iter().map(code).collect() }
 }
 
 fn code(diff: &Diff) -> Code<'_> {
@@ -101,10 +94,14 @@ fn data(report: Report) -> Data {
     let rows = &report.results.functions;
     // A function is known by its baseline row, or by its own if a policy added it.
     let pairs = report.comparison.policies.iter().flat_map(|policy| &policy.pairs);
-    let own = pairs.filter(|pair| pair.baseline.is_none_or(|baseline| baseline == pair.row));
+    let own = pairs.filter(|pair| pair.baseline().is_none_or(|baseline| baseline == pair.row));
     let own = own.collect_vec();
-    let numbers: HashMap<_, _> = own.iter().map(|pair| pair.row).zip(0..).collect();
-    let place = |row: usize| [&rows[row].suite, &rows[row].unit, &rows[row].target].map(|n| &**n);
+    let mut numbers = vec![0; rows.len()];
+    own.iter().zip(0..).for_each(|(pair, number)| numbers[pair.row] = number);
+    let place = |row: usize| {
+        let Origin { suite, unit, target, .. } = &*rows[row].origin;
+        [suite, unit, target].map(|name| name.as_str())
+    };
     let (mut places, mut place_of) = (Vec::new(), Vec::new());
     for pair in &own {
         if places.last() != Some(&place(pair.row)) {
@@ -117,7 +114,7 @@ fn data(report: Report) -> Data {
     let measures = findings.clone().flat_map(|finding| finding.metrics.keys().copied());
     let measures = measures.unique().sorted().collect_vec();
     let headlines = overview::measures(findings);
-    let baseline: Rc<[_]> = own.iter().map(|pair| pair.sides(rows)[0]).collect();
+    let baseline: Arc<[_]> = own.iter().map(|pair| pair.sides(rows)[0]).collect();
     let column = |&measure: &Measure| Column {
         name: measure.name(),
         heading: overview::heading(measure),
@@ -127,7 +124,7 @@ fn data(report: Report) -> Data {
         before: Before(measure, baseline.clone()),
     };
     let title = |pair: &&compare::Pair| overview::demangled(&rows[pair.row].function);
-    let policy = |finding| policy(report, finding, &numbers, &measures);
+    let policy = |finding| policy(report, finding, &numbers, own.len(), &measures);
     Data {
         baseline: &report.baseline().name,
         rounding: compare::ROUNDING,
@@ -147,7 +144,8 @@ fn value(measure: Measure, metrics: Option<&Metrics>) -> Option<Terse> {
 fn policy<'a>(
     report: Report,
     finding: &'a PolicyFinding,
-    numbers: &HashMap<usize, usize>,
+    numbers: &[u32],
+    functions: usize,
     measures: &[Measure],
 ) -> Policy<'a> {
     let rows = &report.results.functions;
@@ -155,16 +153,16 @@ fn policy<'a>(
         .filter(|(diff, _)| diff.policy == finding.name)
         .map(|(diff, number)| ((&diff.suite, &diff.unit, &diff.function), number))
         .collect();
-    let mut changes = vec![b'.'; numbers.len()];
+    let mut changes = vec![b'.'; functions];
     let mut differing = Vec::new();
     for &pair in &finding.pairs {
-        let FunctionRow { suite, unit, function, change, .. } = &rows[pair.row];
-        let number = numbers[&pair.baseline.unwrap_or(pair.row)];
+        let FunctionRow { origin, function, change, .. } = &rows[pair.row];
+        let number = numbers[pair.baseline().unwrap_or(pair.row)] as usize;
         changes[number] = b'0' + *change as u8;
         let [before, after] = pair.sides(rows);
         if *change != Change::Same || before != after {
             let values = measures.iter().map(|&measure| value(measure, after)).collect();
-            let diff = diffs.get(&(suite, unit, function)).copied();
+            let diff = diffs.get(&(&origin.suite, &origin.unit, function)).copied();
             differing.push(Differing(number, compare::effect(rows, pair) as f32, values, diff));
         }
     }

@@ -51,7 +51,7 @@ struct Page<'a> {
     charts: Vec<Vec<Chart>>,
     time_charts: Vec<Chart>,
     failures: BTreeMap<Kind, Vec<Group<'a>>>,
-    data: data::Embedded,
+    data: data::Embedded<'a>,
 }
 
 pub(super) fn write(report: Report, mut file: impl Write) -> io::Result<()> {
@@ -67,7 +67,7 @@ pub(super) fn write(report: Report, mut file: impl Write) -> io::Result<()> {
         charts,
         time_charts: charts::of_timings(report.results),
         failures: failures::grouped(report),
-        data: data?,
+        data,
     };
     page.write_into(&mut file)
 }
