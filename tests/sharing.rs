@@ -162,14 +162,15 @@ fn a_plain_run_takes_nothing_from_the_cache_that_the_worker_made() {
     let project = Project::new();
     for index in 0..8 {
         let run = "; RUN: llc -mtriple=thumbv7m-none-eabi < %s | FileCheck %s";
-        let function = format!("define void @f{index}() {{\n  ret void\n}}");
-        project.write(&format!("{index}.ll"), format!("{run}\n; CHECK: .p2align 1\n{function}"));
+        let function = format!("define void @f{index}() {{\n  br label %l\nl:\n  br label %l\n}}");
+        project
+            .write(&format!("{index}.ll"), format!("{run}\n; CHECK-NOT: .p2align 5\n{function}"));
     }
-    let text = experiment("[[suite]]\nlit = [\"*.ll\"]", &["-align-all-functions=5"]);
+    let text = experiment("[[suite]]\nlit = [\"*.ll\"]", &["-align-all-blocks=5"]);
     let shared = project.run(&text).exits(0);
-    assert_eq!(shared.unit("-align-all-functions=5", "0.ll:1")["checks_broken"], "true");
-    // Two compiles and two checks of each unit, less one sampled compile of each policy.
-    project.spillbench("plain", &["run", "x.toml", "--plain"]).says("Ran 30 compiles");
+    assert_eq!(shared.units().iter().filter(|row| row["checks_broken"] == "true").count(), 8);
+    // Each unit has two compiles, two checks and the verifier. The sample made two of the compiles.
+    project.spillbench("plain", &["run", "x.toml", "--plain"]).says("Ran 38 compiles");
 }
 
 #[test]
