@@ -25,7 +25,7 @@ audit:
 rebuilds:
     cargo test --release --locked --test toolchain_slow -- --ignored --test-threads 1
 
-# Check that shared compiles give the rows of plain ones, for 44 options on a shard of every dataset
+# Check that shared compiles give the rows of plain ones, for shipped and awkward options on a shard of every dataset
 equality shard="1/1":
     SHARD="$1" cargo test --release --locked --test sharing -- --ignored --nocapture
 

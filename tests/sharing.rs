@@ -5,7 +5,7 @@ mod common;
 use common::project::{Project, Run};
 
 /// LLVM's own options, chosen for when and how they are read.
-const AWKWARD: [&str; 35] = [
+const AWKWARD: [&str; 36] = [
     // While the pipeline is built.
     "-disable-machine-licm",
     "-disable-machine-cse",
@@ -44,10 +44,12 @@ const AWKWARD: [&str; 35] = [
     "-amdgpu-use-amdgpu-trackers",
     "-amdgpu-waitcnt-forcezero",
     "-amdgpu-spill-vgpr-to-agpr=false",
-    // In external storage, in an analysis, and on the heap.
+    // In external storage.
+    "-limit-float-precision=6",
+    "-amdgpu-mfma-vgpr-form",
+    // As a function is made, and in an analysis.
     "-enable-subreg-liveness=false",
     "-static-likely-prob=51",
-    "-opt-bisect-limit=40",
 ];
 
 const SHIPPED: [&str; 9] = [
@@ -75,8 +77,16 @@ fn experiment(suites: &str, flags: &[&str]) -> String {
     )
 }
 
-/// Runs with and without sharing, and gives the first.
+/// Gives the run that shared work.
 fn assert_same_rows(project: &Project, text: &str, options: &[&str]) -> Run {
+    let [shared, plain] = agreeing_runs(project, text, options);
+    // Had the first run fallen back on plain compiles, the second would only repeat them.
+    assert!(plain.stderr.contains("Ran "), "nothing was shared\n{}", shared.stderr);
+    shared
+}
+
+/// A run with the default settings, and one with `--plain`.
+fn agreeing_runs(project: &Project, text: &str, options: &[&str]) -> [Run; 2] {
     project.write("x.toml", text);
     let shared = project.spillbench("shared", &[&["run", "x.toml"], options].concat());
     let plain = project.spillbench("plain", &[&["run", "x.toml", "--plain"], options].concat());
@@ -99,7 +109,7 @@ fn assert_same_rows(project: &Project, text: &str, options: &[&str]) -> Run {
         policies.map(|policy| policy["counters"].as_object().unwrap().clone()).collect::<Vec<_>>()
     };
     assert_eq!(counters(&shared), counters(&plain));
-    shared
+    [shared, plain]
 }
 
 const KERNELS: &str =
@@ -116,6 +126,25 @@ fn the_shipped_policies_give_the_plain_rows_and_pass_the_verifier() {
 #[test]
 fn awkward_options_give_the_plain_rows() {
     assert_same_rows(&Project::new(), &experiment(KERNELS, &AWKWARD), &["--no-verify"]);
+}
+
+/// Among the others it would fill each function's checkpoints early, and hide a wrong rejoin.
+#[test]
+fn an_option_that_every_pass_reads_gives_the_plain_rows() {
+    let text = experiment(KERNELS, &["-opt-bisect-limit=40", "-sink-before-licm"]);
+    assert_same_rows(&Project::new(), &text, &["--no-verify"]);
+}
+
+#[test]
+fn functions_that_differ_only_between_amdgpus_allocators_give_the_plain_rows() {
+    // The first differs only in the registers assigned, the second only in its slot indexes.
+    let tests = ["non-entry-alloca", "soft-clause-exceeds-register-budget"]
+        .map(|name| format!("llvm/test/CodeGen/AMDGPU/{name}.ll"));
+    let text = experiment(
+        &format!("[[suite]]\nlit = {tests:?}\n{KERNELS}"),
+        &["-stress-regalloc=30", "-amdgpu-schedule-metric-bias=100"],
+    );
+    assert_same_rows(&Project::new(), &text, &["--no-verify"]);
 }
 
 #[test]
@@ -183,7 +212,8 @@ fn an_option_that_only_the_assembler_reads_gives_the_plain_rows() {
     let suites = ["-O1", "-O2", "-O3"].map(suite).concat();
     let flags = ["-x86-pad-for-align", "-mc-relax-all", "-hoist-cheap-insts"];
     let project = Project::new();
-    let run = assert_same_rows(&project, &experiment(&suites, &flags), &[]).exits(0);
+    let [run, _] = agreeing_runs(&project, &experiment(&suites, &flags), &[]);
+    let run = run.exits(0);
     assert!(!run.stdout.contains("never read -x86-pad-for-align"), "{}", run.stdout);
 }
 
@@ -216,10 +246,11 @@ fn a_suite_that_never_reads_an_option_is_said_to_be_no_judge_of_it() {
     run.says("llc never read -amdgpu-waitcnt-forcezero on kernels, so that suite cannot judge it.");
 }
 
-/// An option whose values crash, hang, break the code, and act only in the worker.
+/// An option in external storage whose values crash, hang, break the code, and act only in the worker.
 const FAULTS: &str = r#"#include "llvm/Support/CommandLine.h"
 #include <unistd.h>
-static llvm::cl::opt<int> Fault("fault");
+static int Fault;
+static llvm::cl::opt<int, true> FaultOption("fault", llvm::cl::location(Fault));
 static void misbehave(llvm::MachineFunction &MF) {
   bool IsChosen = MF.getName() == "many";
   if (Fault == 1 && IsChosen) __builtin_trap();

@@ -35,7 +35,8 @@ struct Checkpoint {
 
 /// One function under one policy.
 struct FunctionTrace {
-  std::array<Checkpoint, 8> Checkpoints;
+  /// Any more are dropped, which only costs later policies a chance to rejoin.
+  std::array<Checkpoint, 24> Checkpoints;
   unsigned Count;
 
   MutableArrayRef<Checkpoint> taken() { return {Checkpoints.data(), Count}; }
@@ -94,7 +95,10 @@ public:
     if (Running->IsAnalysis || !State)
       Own.ReadUnbounded |= Running->Read;
     PageSet Read = Running->Read | (countersMoved() ? Counted : 0);
-    if (!State || !Read)
+    if (!State)
+      return;
+    State->HasFrame |= Running->LaysOutFrame;
+    if (!Read)
       return;
     noteLater(Read);
     State->WantsCheckpoint = true;
@@ -114,7 +118,7 @@ public:
 
 private:
   struct PassFacts {
-    bool IsAnalysis, IsPrinter;
+    bool IsAnalysis, IsPrinter, LaysOutFrame;
     /// Whether it ends a stage, and may wipe out the signs of a fault in it.
     bool EndsStage;
     PageSet Read = 0;
@@ -126,7 +130,7 @@ private:
     bool IsIndependent;
     unsigned Step = 0;
     int Source = -1;
-    bool WantsCheckpoint = true, WantsVerifier = false;
+    bool WantsCheckpoint = true, WantsVerifier = false, HasFrame = false;
   };
 
   MutableArrayRef<PolicyTrace> Earlier;
@@ -149,6 +153,7 @@ private:
       const AnalysisID StageEnds[] = {&VirtRegRewriterID, &PostRASchedulerID,
                                       &PostMachineSchedulerID};
       Entry->second = {Info && Info->isAnalysis(), IsPrinter,
+                       P.getPassID() == &PrologEpilogCodeInserterID,
                        IsPrinter || is_contained(StageEnds, P.getPassID())};
     }
     return Entry->second;
@@ -172,8 +177,8 @@ private:
   void inspect(Pass &Next, const MachineFunction &MF) {
     unsigned Step = State->Step++;
     // In between, live ranges and stack slots hold state that the hash misses.
-    bool IsHashable =
-        MF.getRegInfo().isSSA() || MF.getFrameInfo().isCalleeSavedInfoValid();
+    // isCalleeSavedInfoValid() cannot tell: AMDGPU sets it between allocators.
+    bool IsHashable = MF.getRegInfo().isSSA() || State->HasFrame;
     bool IsKnown = false;
     if (State->WantsCheckpoint && IsHashable) {
       State->WantsCheckpoint = false;
