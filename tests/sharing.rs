@@ -148,6 +148,13 @@ fn functions_that_differ_only_between_amdgpus_allocators_give_the_plain_rows() {
 }
 
 #[test]
+fn stubs_between_functions_give_the_plain_sizes() {
+    let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/Thumb/dyn-stackalloc.ll\"]";
+    let text = experiment(&format!("{suite}\n{KERNELS}"), &["-align-all-blocks=3"]);
+    assert_same_rows(&Project::new(), &text, &["--no-verify"]);
+}
+
+#[test]
 fn functions_that_depend_on_each_other_give_the_plain_rows() {
     let project = Project::new();
     let sunk =

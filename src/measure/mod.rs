@@ -185,7 +185,9 @@ impl Measurement {
                 .flatten()
                 .unique_by(|source| std::ptr::from_ref(**source))
                 .all(|source| symbols(source) == symbols(&self));
-        is_aligned.then_some(Self { outside: other.outside, ..self })
+        // What llc prints between two functions is missing too, if it skipped either.
+        let starts_at_zero = self.starts_at_zero && other.starts_at_zero;
+        is_aligned.then_some(Self { outside: other.outside, starts_at_zero, ..self })
     }
 
     /// Changes with the program, but not with comments or the numbers of labels.
