@@ -31,11 +31,12 @@ pub fn experiment(context: &Context, given: &Path) -> Result<PathBuf> {
     let shipped: Vec<_> =
         SHIPPED.files().filter_map(|file| file.path().to_str()).sorted().collect();
     let error = Error::input(format!("there is no experiment {}", given.display()));
-    Err(match text::nearest(&given.to_string_lossy(), shipped.iter().copied()) {
-        Some(name) => {
-            error.help(format!("did you mean {name}? The shipped ones are {}", shipped.join(", ")))
-        }
-        None => error.help(format!("give a path, or one of {}", shipped.join(", "))),
+    // With their common extension, all names would look alike.
+    let stems = shipped.iter().map(|name| name.trim_end_matches(".toml"));
+    let all = shipped.join(", ");
+    Err(match text::nearest(&given.file_stem().unwrap_or_default().to_string_lossy(), stems) {
+        Some(stem) => error.help(format!("did you mean {stem}.toml? The shipped ones are {all}")),
+        None => error.help(format!("give a path, or one of {all}")),
     })
 }
 
