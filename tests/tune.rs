@@ -175,7 +175,6 @@ fn bad_input_is_refused_with_its_cause() {
     let flag =
         |flag: &str, value: &str| small(SPILLS, &format!("'{flag}' = {{ values = [{value}] }}"));
     for (experiment, message) in [
-        (format!("{LOOPS}[[policy]]\nname = 'stock'"), "has no [tune] table"),
         (small("objective = 'spils'", SINK), "did you mean `spills`?"),
         (
             small("objective = 'occupancy'", SINK),
@@ -201,6 +200,9 @@ fn bad_input_is_refused_with_its_cause() {
     project.write("out/defaults.patch", "mine");
     let run = tuning(&project, &small(SPILLS, SINK)).exits(2).says("would replace");
     assert_eq!(run.file(tune::PATCH), "mine");
+    tuning(&project, &format!("{LOOPS}[[policy]]\nname = 'stock'"))
+        .exits(2)
+        .says("has no [tune] table");
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub struct Tune {
 impl Tune {
     pub fn execute(self, context: &Context) -> Result<Objections> {
         let experiment = Experiment::open(context, &self.file)?;
+        // An ordinary experiment often has a report there, and the folder would get the blame.
+        tune::settings(&experiment)?;
         let folder = self.out.unwrap_or_else(|| Path::new("reports").join(&experiment.name));
         tune::prepare(&folder)?;
         let options = Options { verify: !self.no_verify, plain: false, execute: !self.no_execute };

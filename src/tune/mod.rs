@@ -49,12 +49,16 @@ pub struct Run {
     pub comparison: Comparison,
 }
 
-/// `options.verify` is for the search alone: the winner is always verified.
-pub fn tune(context: &Context, experiment: &Experiment, options: Options) -> Result<Tuned> {
-    let tuning = experiment.tuning.as_ref().ok_or_else(|| {
+pub fn settings(experiment: &Experiment) -> Result<&Tuning> {
+    experiment.tuning.as_ref().ok_or_else(|| {
         Error::input(format!("the experiment {} has no [tune] table", experiment.name))
             .help("add one with `objective` and [tune.options]; docs/tuning.md has an example")
-    })?;
+    })
+}
+
+/// `options.verify` is for the search alone: the winner is always verified.
+pub fn tune(context: &Context, experiment: &Experiment, options: Options) -> Result<Tuned> {
+    let tuning = settings(experiment)?;
     let toolchain = Toolchain::new(context, experiment.toolchain.clone());
     let experiment = &with_each_value(experiment, tuning);
     let bench = Bench::prepare(context, experiment, &toolchain)?;
