@@ -49,6 +49,7 @@ fn a_faulty_experiment_is_refused_at_its_line_before_anything_compiles() {
         .spillbench("out", &["run", "licm-snk.toml"])
         .exits(2)
         .says("did you mean licm-sink.toml?");
+    project.spillbench("out", &["run", "mine.toml"]).exits(2).says("give a path, or one of");
 }
 
 #[test]
@@ -78,6 +79,7 @@ fn a_bad_file_stops_a_suite_of_its_own_and_is_a_row_among_good_ones() {
         assert!(row["status"] == "error" && row["message"].contains(message), "{row:?}");
     }
     assert_eq!(run.verdict("p"), "no-effect");
+    run.says("as the baseline fails: 5 units (cut.ll, empty.ll and 3 more).");
 }
 
 #[test]

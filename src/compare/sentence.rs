@@ -189,19 +189,21 @@ pub(super) fn notes(policy: &PolicyFinding, trials: &[Trial]) -> Vec<String> {
             count(added, "function")
         ));
     }
-    let mut note = |applies: fn(&Trial) -> bool, noun, words| {
-        let units = trials.iter().filter(|trial| applies(trial)).count();
-        notes.extend((units > 0).then(|| format!("{words}: {}.", count(units, noun))));
+    let mut note = |applies: fn(&Trial) -> bool, words| {
+        let units = trials.iter().filter(|trial| applies(trial)).collect_vec();
+        if !units.is_empty() {
+            let names = list(units.iter().map(|trial| shortened(&trial.row.unit, 200)), 3);
+            notes.push(format!("{words}: {} ({names}).", count(units.len(), "unit")));
+        }
     };
-    note(|trial| trial.row.checks_broken, "unit", "Lit checks to update");
-    note(|trial| trial.row.status == Status::Unverified, "unit", "The verifier ran out of time");
+    note(|trial| trial.row.checks_broken, "Lit checks to update");
+    note(|trial| trial.row.status == Status::Unverified, "The verifier ran out of time");
     if policy.verdict == Verdict::Baseline {
         note(
             |trial| trial.outcome == Outcome::LeftOut,
-            "unit",
             "Left out of every total, as the baseline fails",
         );
-        note(|trial| trial.outcome == Outcome::Skipped, "unit", "Skipped");
+        note(|trial| trial.outcome == Outcome::Skipped, "Skipped");
     }
     notes
 }
