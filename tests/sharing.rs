@@ -148,6 +148,14 @@ fn functions_that_differ_only_between_amdgpus_allocators_give_the_plain_rows() {
 }
 
 #[test]
+fn functions_that_call_each_other_without_ipra_give_the_plain_scratch_sizes() {
+    // Of two such functions, the one that is printed first counts the other's frame too.
+    let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/AMDGPU/function-resource-usage.ll\"]";
+    let text = experiment(&format!("{suite}\n{KERNELS}"), &["-amdgpu-waitcnt-forcezero"]);
+    assert_same_rows(&Project::new(), &text, &["--no-verify"]);
+}
+
+#[test]
 fn stubs_between_functions_give_the_plain_sizes() {
     let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/Thumb/dyn-stackalloc.ll\"]";
     let text = experiment(&format!("{suite}\n{KERNELS}"), &["-align-all-blocks=3"]);

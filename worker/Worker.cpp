@@ -15,6 +15,7 @@
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/LegacyPassManagers.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCStreamer.h"
 #include "llvm/Remarks/RemarkStreamer.h"
@@ -197,6 +198,18 @@ struct ForkPolicies : ModulePass {
     AU.setPreservesAll();
   }
 
+  /// A module pass ends a walk that takes callees before their callers, so it
+  /// starts another. requiresCodeGenSCCOrder() cannot tell whether there was
+  /// one: AMDGPU's performance hints begin it even without IPRA.
+  void assignPassManager(PMStack &Managers, PassManagerType Type) override {
+    bool WalksCallGraph = any_of(Managers, [](const PMDataManager *Manager) {
+      return Manager->getPassManagerType() == PMT_CallGraphPassManager;
+    });
+    ModulePass::assignPassManager(Managers, Type);
+    if (WalksCallGraph)
+      Managers.top()->getTopLevelManager()->schedulePass(new DummyCGSCCPass);
+  }
+
   bool runOnModule(Module &M) override {
     PageSet ReadEarly = Watch::take();
     errs().flush();
@@ -250,9 +263,6 @@ struct ForkPolicies : ModulePass {
 
 void addFork(TargetMachine &, PassManagerBase &, TargetPassConfig *Config) {
   Config->insertPass(&FinalizeISelID, new ForkPolicies);
-  // Without this, callees would no longer be compiled before their callers.
-  if (Config->requiresCodeGenSCCOrder())
-    Config->insertPass(&FinalizeISelID, new DummyCGSCCPass);
 }
 
 /// Ends a fork without freeing the module, which would copy all of its pages.
