@@ -156,6 +156,17 @@ fn functions_that_call_each_other_without_ipra_give_the_plain_scratch_sizes() {
 }
 
 #[test]
+fn a_kernel_whose_settings_alone_differ_changes_its_unit() {
+    // On gfx90a one kernel keeps its code, but reports a spill to the driver. The others rejoin.
+    let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/AMDGPU/spill-agpr.ll\"]";
+    let text = experiment(&format!("{suite}\n{KERNELS}"), &["-stress-regalloc=30"]);
+    let run = assert_same_rows(&Project::new(), &text, &["--no-verify"]);
+    let units = run.units();
+    let changed = units.iter().filter(|row| row["changed"] == "true");
+    assert_eq!(changed.filter(|row| row["unit"].ends_with("spill-agpr.ll:3")).count(), 1);
+}
+
+#[test]
 fn stubs_between_functions_give_the_plain_sizes() {
     let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/Thumb/dyn-stackalloc.ll\"]";
     let text = experiment(&format!("{suite}\n{KERNELS}"), &["-align-all-blocks=3"]);

@@ -27,6 +27,8 @@ pub struct Function<'a> {
     pub parts: Vec<&'a str>,
     /// All else that belongs to it: constants, jump tables, a kernel's descriptor.
     pub data: Vec<Statement<'a>>,
+    /// The words for a GPU's driver that come before it, where there is no kernel descriptor.
+    pub settings: Vec<Statement<'a>>,
     pub has_inline_assembly: bool,
     /// LLVM's frequency of each block, if llc wrote an address map.
     pub frequencies: Vec<u64>,
@@ -68,6 +70,7 @@ pub fn parse(text: &str) -> Assembly<'_> {
     let mut assembly = Assembly::default();
     let mut section = ".text";
     let mut open: Option<(usize, OpenFunction)> = None;
+    let mut settings = Vec::new();
     let mut lines = text.lines();
     while let Some(line) = lines.next() {
         let offset = line.as_ptr().addr() - text.as_ptr().addr();
@@ -84,9 +87,12 @@ pub fn parse(text: &str) -> Assembly<'_> {
             open = Some((offset, OpenFunction::default()));
         }
         if let Some((start, finished)) = open.take_if(|_| comment == END) {
-            assembly.functions.push(Function { text: &text[start..offset], ..finished.function });
+            let (text, settings) = (&text[start..offset], std::mem::take(&mut settings));
+            assembly.functions.push(Function { text, settings, ..finished.function });
         } else if let Some((_, function)) = &mut open {
             function.add(section, statement, comment);
+        } else if section.contains(".AMDGPU.config") {
+            settings.extend(statement);
         } else if matches!(code, ".amdgpu_metadata" | ".amdgpu_pal_metadata") {
             assembly
                 .metadata

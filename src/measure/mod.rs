@@ -102,14 +102,16 @@ pub fn read(artefacts: &Artefacts) -> Result<Measurement, String> {
                 .collect(),
             surroundings: Digest::of(&(
                 function.section,
-                digest(function.header.iter().chain(&function.data)),
+                digest(function.settings.iter().chain(&function.header).chain(&function.data)),
             )),
             text: Digest::of(&(Digest::of_bytes(function.text.as_bytes()), &function.trailer)),
         }
     };
+    // These only sum up the functions, which a shared compile takes from several policies.
+    let is_independent = |it: &&Statement| !it.operands.starts_with("amdgpu.max_num_");
     Ok(Measurement {
         functions: assembly.functions.iter().map(reading).collect(),
-        outside: digest(assembly.head.iter().chain(&assembly.tail)),
+        outside: digest(assembly.head.iter().chain(&assembly.tail).filter(is_independent)),
         starts_at_zero: layout::take_no_room(&assembly.head),
         expressions: object::expression_module(&assembly),
     })
