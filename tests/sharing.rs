@@ -160,8 +160,8 @@ fn a_kernel_whose_settings_alone_differ_changes_its_unit() {
     // On gfx90a one kernel keeps its code, but reports a spill to the driver. The others rejoin.
     let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/AMDGPU/spill-agpr.ll\"]";
     let text = experiment(&format!("{suite}\n{KERNELS}"), &["-stress-regalloc=30"]);
-    let run = assert_same_rows(&Project::new(), &text, &["--no-verify"]);
-    let units = run.units();
+    let project = Project::new();
+    let units = assert_same_rows(&project, &text, &["--no-verify"]).units();
     let changed = units.iter().filter(|row| row["changed"] == "true");
     assert_eq!(changed.filter(|row| row["unit"].ends_with("spill-agpr.ll:3")).count(), 1);
 }
