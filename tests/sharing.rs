@@ -167,6 +167,18 @@ fn a_kernel_whose_settings_alone_differ_changes_its_unit() {
 }
 
 #[test]
+fn a_unit_whose_debug_information_alone_differs_is_unchanged_but_checked() {
+    // One kernel rejoins. The other keeps its code, and two of its variables gain a location.
+    let test = "llvm/test/CodeGen/AMDGPU/ds-read2-write2-debug-info.ll";
+    let suites = format!("[[suite]]\nlit = [{test:?}]\n{KERNELS}");
+    let text = experiment(&suites, &["-misched-prera-direction=topdown"]);
+    let project = Project::new();
+    let units = assert_same_rows(&project, &text, &["--no-verify"]).units();
+    let row = units.iter().rfind(|row| row["unit"].starts_with(test)).unwrap();
+    assert_eq!([&row["changed"], &row["checks_broken"]], ["false", "true"]);
+}
+
+#[test]
 fn stubs_between_functions_give_the_plain_sizes() {
     let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/Thumb/dyn-stackalloc.ll\"]";
     let text = experiment(&format!("{suite}\n{KERNELS}"), &["-align-all-blocks=3"]);

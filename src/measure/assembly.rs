@@ -8,6 +8,8 @@ pub struct Assembly<'a> {
     /// The statements before the first function, and those after the last and its trailer.
     pub head: Vec<Statement<'a>>,
     pub tail: Vec<Statement<'a>>,
+    /// The bytes outside all functions that describe them to a debugger or a runtime.
+    pub descriptions: Vec<Statement<'a>>,
     /// The lines of AMDGPU's kernel metadata, which is YAML.
     pub metadata: Vec<&'a str>,
 }
@@ -93,6 +95,9 @@ pub fn parse(text: &str) -> Assembly<'_> {
             function.add(section, statement, comment);
         } else if section.contains(".AMDGPU.config") {
             settings.extend(statement);
+        } else if describes_code(section) && statement.as_ref().is_some_and(Statement::is_data) {
+            // Not all that follows belongs to it: llc names aliases without leaving the section.
+            assembly.descriptions.extend(statement);
         } else if matches!(code, ".amdgpu_metadata" | ".amdgpu_pal_metadata") {
             assembly
                 .metadata
@@ -110,6 +115,13 @@ pub fn parse(text: &str) -> Assembly<'_> {
         }
     }
     assembly
+}
+
+/// Whether the directive enters a section of debug information, stack maps or fault maps.
+fn describes_code(section: &str) -> bool {
+    let name = section.trim_start_matches(".section").trim_start();
+    [".debug", ".apple_", "__DWARF,"].iter().any(|prefix| name.starts_with(prefix))
+        || ["llvm_stackmaps", "llvm_faultmaps"].iter().any(|table| name.contains(table))
 }
 
 /// It varies with the object format as well as the target, and llc shows it before every function.

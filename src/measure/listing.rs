@@ -59,26 +59,7 @@ pub fn normalise(function: &Function, target: &dyn Target) -> (Listing, Fingerpr
 
 /// Whether it adds bytes to the program, or is a label. The rest describe the code to other tools.
 fn is_shown(statement: &Statement) -> bool {
-    const BYTES: [&str; 17] = [
-        ".byte",
-        ".short",
-        ".hword",
-        ".half",
-        ".word",
-        ".long",
-        ".quad",
-        ".xword",
-        ".dword",
-        ".ascii",
-        ".asciz",
-        ".zero",
-        ".space",
-        ".fill",
-        ".uleb128",
-        ".p2align",
-        ".p2alignl",
-    ];
-    statement.kind != Kind::Directive || BYTES.contains(&statement.name)
+    statement.kind != Kind::Directive || statement.is_data()
 }
 
 struct Normaliser<'a> {

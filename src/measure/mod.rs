@@ -71,6 +71,8 @@ pub struct Measurement {
     pub functions: Vec<Reading>,
     /// Of the statements outside all functions.
     outside: Digest,
+    /// Of the debug information and the like, which lacks any function that the compile skipped.
+    descriptions: Digest,
     starts_at_zero: bool,
     /// IR whose object file resolves the resources that are still unknown: see [`Self::resolve`].
     pub expressions: Option<String>,
@@ -112,12 +114,13 @@ pub fn read(artefacts: &Artefacts) -> Result<Measurement, String> {
     Ok(Measurement {
         functions: assembly.functions.iter().map(reading).collect(),
         outside: digest(assembly.head.iter().chain(&assembly.tail).filter(is_independent)),
+        descriptions: digest(assembly.descriptions.iter()),
         starts_at_zero: layout::take_no_room(&assembly.head),
         expressions: object::expression_module(&assembly),
     })
 }
 
-/// Leaves out debug information and whatever names a private label, whose numbers are arbitrary.
+/// Leaves out source positions and whatever names a private label, whose numbers are arbitrary.
 fn digest<'a>(statements: impl Iterator<Item = &'a Statement<'a>>) -> Digest {
     let names_label = |text: &str| {
         syntax::pieces(text).any(|piece| piece.starts_with(".L") || piece.starts_with('L'))
@@ -192,7 +195,7 @@ impl Measurement {
         is_aligned.then_some(Self { outside: other.outside, starts_at_zero, ..self })
     }
 
-    /// Changes with the program, but not with comments or the numbers of labels.
+    /// Changes with the program, but not with comments, debug information or the numbers of labels.
     pub fn code_digest(&self) -> Digest {
         let functions = self.functions.iter().map(|f| (f.row.fingerprint, f.surroundings));
         Digest::of(&(self.outside, functions.collect::<Vec<_>>()))
@@ -202,6 +205,7 @@ impl Measurement {
     pub fn text_digest(&self) -> Digest {
         Digest::of(&(
             self.code_digest(),
+            self.descriptions,
             self.functions.iter().map(|function| function.text).collect::<Vec<_>>(),
         ))
     }
@@ -237,6 +241,24 @@ mod tests {
             (".LBB0_1:\nadds r0, #1\nldr r1, [r2]\nbne .LBB0_1\nbl y", Changed),
         ] {
             assert_eq!(fingerprint(body).change_from(&baseline), change, "{body}");
+        }
+    }
+
+    #[test]
+    fn what_describes_the_code_is_text_but_not_code() {
+        let read = |section: &str, line: &str| {
+            read_text("thumbv7m", &format!("{}\t.section\t{section}\n{line}\n", function("bx lr")))
+        };
+        for (section, is_code) in [
+            (".debug_loc,\"\",%progbits", false),
+            ("__DWARF,__debug_info,regular,debug", false),
+            (".llvm_stackmaps,\"a\",%progbits", false),
+            (".rodata.debug,\"a\",%progbits", true),
+        ] {
+            let [one, two] = [".byte 1", ".byte 2"].map(|line| read(section, line));
+            assert_ne!(one.text_digest(), two.text_digest(), "{section}");
+            assert_eq!(one.code_digest() != two.code_digest(), is_code, "{section}");
+            assert_ne!(read(section, "a = f").code_digest(), read(section, "b = f").code_digest());
         }
     }
 

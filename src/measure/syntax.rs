@@ -71,6 +71,30 @@ impl<'a> Statement<'a> {
             self.mark = Some(Mark::Reload);
         }
     }
+
+    /// Whether it is a directive that adds bytes.
+    pub fn is_data(&self) -> bool {
+        const BYTES: [&str; 17] = [
+            ".byte",
+            ".short",
+            ".hword",
+            ".half",
+            ".word",
+            ".long",
+            ".quad",
+            ".xword",
+            ".dword",
+            ".ascii",
+            ".asciz",
+            ".zero",
+            ".space",
+            ".fill",
+            ".uleb128",
+            ".p2align",
+            ".p2alignl",
+        ];
+        BYTES.contains(&self.name)
+    }
 }
 
 /// A line's code and its comment, both trimmed.
