@@ -179,9 +179,14 @@ fn a_unit_whose_debug_information_alone_differs_is_unchanged_but_checked() {
 }
 
 #[test]
-fn stubs_between_functions_give_the_plain_sizes() {
-    let suite = "[[suite]]\nlit = [\"llvm/test/CodeGen/Thumb/dyn-stackalloc.ll\"]";
-    let text = experiment(&format!("{suite}\n{KERNELS}"), &["-align-all-blocks=3"]);
+fn stubs_between_functions_give_the_plain_rows() {
+    // They move later functions, and their labels' numbers depend on earlier ones.
+    let tests = ["dyn-stackalloc", "thumb-shrink-wrapping"]
+        .map(|name| format!("llvm/test/CodeGen/Thumb/{name}.ll"));
+    let text = experiment(
+        &format!("[[suite]]\nlit = {tests:?}\n{KERNELS}"),
+        &["-align-all-blocks=3", "-static-likely-prob=51"],
+    );
     assert_same_rows(&Project::new(), &text, &["--no-verify"]);
 }
 

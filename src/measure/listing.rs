@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::assembly::Function;
@@ -62,9 +63,14 @@ fn is_shown(statement: &Statement) -> bool {
     statement.kind != Kind::Directive || statement.is_data()
 }
 
+/// `Ltmp7`, with or without the dot that ELF gives private labels.
+fn is_temporary(label: &str) -> bool {
+    label.trim_start_matches('.').strip_prefix("Ltmp").is_some_and(|n| n.parse::<u64>().is_ok())
+}
+
 struct Normaliser<'a> {
     target: &'a dyn Target,
-    /// The function's own labels that something refers to, numbered in order of definition.
+    /// The labels that something refers to: the function's own in order, then temporary ones.
     labels: HashMap<&'a str, usize>,
     in_used_data: bool,
     exact: Vec<u8>,
@@ -91,7 +97,14 @@ impl<'a> Normaliser<'a> {
         }
         let defined =
             all().filter(|statement| statement.kind == Kind::Label).map(|label| label.name);
-        let labels = defined.filter(|label| used.contains(label)).zip(0..).collect();
+        // llc counts these through the module. Some lie outside the function, as ARMv4T's stubs do.
+        let temporary = all().flat_map(names).filter(|name| is_temporary(name));
+        let labels = defined
+            .chain(temporary)
+            .filter(|label| used.contains(label))
+            .unique()
+            .zip(0..)
+            .collect();
         Self {
             target,
             labels,

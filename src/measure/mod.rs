@@ -245,6 +245,14 @@ mod tests {
     }
 
     #[test]
+    fn the_number_of_a_temporary_label_outside_the_function_is_no_change() {
+        let code = |body| read_text("thumbv4t", &function(body)).code_digest();
+        assert_eq!(code("bl .Ltmp0\nbl .Ltmp1"), code("bl .Ltmp9\nbl .Ltmp10"));
+        assert_ne!(code("bl .Ltmp0\nbl .Ltmp1"), code("bl .Ltmp0\nbl .Ltmp0"));
+        assert_ne!(code("bl Ltmp_a"), code("bl Ltmp_b"));
+    }
+
+    #[test]
     fn what_describes_the_code_is_text_but_not_code() {
         let read = |section: &str, line: &str| {
             read_text("thumbv7m", &format!("{}\t.section\t{section}\n{line}\n", function("bx lr")))
